@@ -1,0 +1,3 @@
+//! What binfuse computes, apart from how.
+
+pub mod program;
