@@ -1,1 +1,52 @@
-//! x
+//! Sorted search, binning, `where` and signal windows for DataFusion, and a planner that fuses
+//! them with the expressions around them.
+//!
+//! ```
+//! use datafusion::prelude::SessionContext;
+//!
+//! # tokio::runtime::Runtime::new()?.block_on(async {
+//! let mut ctx = SessionContext::new();
+//! binfuse_datafusion::register(&mut ctx)?;
+//! let query = "SELECT cut(40, [17, 64], ['child', 'adult', 'senior']) AS band";
+//! assert!(ctx.sql(query).await?.to_string().await?.contains("adult"));
+//! # Ok::<(), Box<dyn std::error::Error>>(()) })?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod bridge;
+pub mod functions;
+mod planner;
+mod scalar;
+mod settings;
+pub mod sql;
+mod window_series;
+mod window_weight;
+
+use std::sync::Arc;
+
+use datafusion::error::Result;
+use datafusion::execution::FunctionRegistry;
+use datafusion::prelude::SessionContext;
+
+pub use binfuse::{Device, Placement};
+pub use settings::Settings;
+
+/// Adds the functions, the `binfuse.*` settings and the planner to a session.
+///
+/// Doing so twice changes nothing. It fails if `BINFUSE_DEVICE` names no known device.
+pub fn register(ctx: &mut SessionContext) -> Result<()> {
+    let state = ctx.state();
+    if state.config_options().extensions.get::<Settings>().is_none() {
+        let settings = Settings::new(Device::from_environment().map_err(bridge::plan_error)?);
+        ctx.state_ref().write().config_mut().options_mut().extensions.insert(settings);
+    }
+    for function in scalar::all() {
+        ctx.register_udf(function);
+    }
+    ctx.register_udwf(window_weight::udwf());
+    ctx.register_udtf("window_series", Arc::new(window_series::WindowSeries));
+    if planner::install(ctx, state.optimizers()) {
+        ctx.register_function_rewrite(Arc::new(scalar::IndexCast))?;
+    }
+    Ok(())
+}

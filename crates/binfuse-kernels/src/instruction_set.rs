@@ -27,3 +27,10 @@ impl InstructionSet {
         levels.into_iter().flatten().map(Self).collect()
     }
 }
+
+impl std::fmt::Display for InstructionSet {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let level = format!("{:?}", self.0).to_uppercase();
+        f.write_str(level.split('(').next().unwrap_or_default())
+    }
+}

@@ -151,9 +151,11 @@ impl Builder {
     /// See [`Op::Compare`].
     pub fn compare(&mut self, relation: Relation, order: NanOrder, left: Slot, right: Slot) -> Slot {
         let lane = self.lane(left);
-        // List lengths are `U32`, and the checks on them should cost nothing when they are constant.
-        if let (Lane::U32, Some(left), Some(right)) =
-            (lane, self.constant_bits(left), self.constant_bits(right))
+        // Checks on constant lengths and divisors should cost nothing.
+        let compares_as_bits = matches!(lane, Lane::U32 | Lane::U64)
+            || (relation == Relation::Equal && !lane.is_float());
+        if let (true, Some(left), Some(right)) =
+            (compares_as_bits, self.constant_bits(left), self.constant_bits(right))
         {
             return self.constant(match relation {
                 Relation::Equal => left == right,
@@ -247,16 +249,18 @@ impl Builder {
                 let number = self.select(x, one, zero);
                 self.convert(number, lane)
             }
+            Lane::I64 | Lane::U64 if matches!(lane, Lane::I64 | Lane::U64) => self.reinterpret(x, lane),
             _ => self.push(Op::Convert(x), lane),
         }
     }
 
     /// See [`Op::Reinterpret`].
     pub fn reinterpret(&mut self, x: Slot, lane: Lane) -> Slot {
-        if self.lane(x) == lane {
-            return x;
+        match self.constant_bits(x) {
+            Some(bits) => self.constant_from_bits(lane, bits),
+            None if self.lane(x) == lane => x,
+            None => self.push(Op::Reinterpret(x), lane),
         }
-        self.push(Op::Reinterpret(x), lane)
     }
 
     /// The steps that lead to `outputs`, as a program.

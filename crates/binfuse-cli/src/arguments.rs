@@ -1,0 +1,72 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use binfuse::Device;
+use clap::{Parser, Subcommand};
+
+use crate::output::Format;
+
+/// SQL with fast binning, sorted search and signal windows. With no -c or -f, opens a shell, or
+/// reads standard input if that is not a terminal.
+#[derive(Parser)]
+#[command(name = "binfuse", version, args_conflicts_with_subcommands = true)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub subcommand: Option<Command>,
+
+    /// Run these statements, after any files
+    #[arg(short, long, value_name = "SQL")]
+    pub command: Vec<String>,
+
+    /// Run the statements in these files
+    #[arg(short, long, num_args = 1..)]
+    pub file: Vec<PathBuf>,
+
+    /// How to print results
+    #[arg(long, value_enum, default_value = "automatic")]
+    pub format: Format,
+
+    /// The most rows to show in a table, or inf
+    #[arg(long, default_value = "40", value_parser = parse_row_limit)]
+    pub maxrows: usize,
+
+    /// The memory that sorts, joins and aggregates may use, such as 512m or 10g
+    #[arg(short, long, value_parser = parse_bytes)]
+    pub memory_limit: Option<usize>,
+
+    /// Print results and errors only
+    #[arg(short, long)]
+    pub quiet: bool,
+
+    /// auto, cpu, cuda, cuda:N or wgpu [default: BINFUSE_DEVICE, or auto]
+    #[arg(long)]
+    pub device: Option<Device>,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// List the devices, and why any cannot be used
+    Devices,
+}
+
+fn parse_row_limit(text: &str) -> Result<usize, String> {
+    match text {
+        "inf" => Ok(usize::MAX),
+        _ => text.parse().map_err(|_| "expected a number or inf".to_owned()),
+    }
+}
+
+fn parse_bytes(text: &str) -> Result<usize, String> {
+    let lower = text.to_ascii_lowercase();
+    let size = lower.strip_suffix('b').unwrap_or(&lower);
+    let units = ['k', 'm', 'g', 't'].into_iter().zip(1..);
+    let (number, power) = units
+        .into_iter()
+        .find_map(|(unit, power)| Some((size.strip_suffix(unit)?, power)))
+        .unwrap_or((size, 0));
+    match number.parse::<f64>() {
+        Ok(number) if number > 0.0 => Ok((number * 1024_f64.powi(power)) as usize),
+        _ => Err("expected a size such as 512m or 10g".to_owned()),
+    }
+}

@@ -1,0 +1,60 @@
+//! The interactive shell.
+
+use binfuse_datafusion::sql;
+use rustyline::DefaultEditor;
+use rustyline::error::ReadlineError;
+
+use crate::Result;
+use crate::session::Session;
+
+const HELP: &str = "End each statement with a semicolon. Ctrl-C stops a query.
+\\d lists the tables, \\d NAME describes one, \\? shows this, and \\q or Ctrl-D quits.";
+
+pub async fn run(session: &Session) -> Result<()> {
+    let mut editor = DefaultEditor::new()?;
+    let history = dirs::home_dir().map(|home| home.join(".binfuse_history"));
+    // The shell works as well without a history, so trouble with that file is ignored.
+    let _ = history.as_ref().map(|path| editor.load_history(path));
+    if !session.quiet {
+        println!("binfuse {}\n{HELP}", env!("CARGO_PKG_VERSION"));
+    }
+    let mut typed = String::new();
+    loop {
+        let line = match editor.readline(if typed.is_empty() { "binfuse> " } else { "      -> " }) {
+            Ok(line) => line,
+            Err(ReadlineError::Interrupted) => {
+                typed.clear();
+                continue;
+            }
+            Err(ReadlineError::Eof) => return Ok(()),
+            Err(error) => return Err(error.into()),
+        };
+        let words: Vec<_> = line.split_whitespace().filter(|_| typed.is_empty()).collect();
+        let script = match words[..] {
+            ["\\q" | "quit" | "exit" | "quit;" | "exit;"] => return Ok(()),
+            ["\\d"] => "SHOW TABLES".to_owned(),
+            ["\\d", table] => format!("DESCRIBE {table}"),
+            [command, ..] if command.starts_with('\\') => {
+                println!("{HELP}");
+                continue;
+            }
+            _ => {
+                typed += &line;
+                typed.push('\n');
+                if !sql::is_complete(&session.ctx, &typed) {
+                    continue;
+                }
+                editor.add_history_entry(typed.trim_end())?;
+                let _ = history.as_ref().map(|path| editor.append_history(path));
+                std::mem::take(&mut typed)
+            }
+        };
+        let outcome = tokio::select! {
+            outcome = session.run_script(None, &script) => outcome,
+            _ = tokio::signal::ctrl_c() => Err("stopped".into()),
+        };
+        if let Err(error) = outcome {
+            eprintln!("Error: {error}");
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! Keeps a join from copying a list of edges for every row that it meets.
+//!
+//! The rows of a list view can share their items. So a list column that is searched above a join
+//! is wrapped in a conversion to a view, which DataFusion then moves below the join.
+
+use std::sync::Arc;
+
+use binfuse::types::element;
+use datafusion::arrow::datatypes::{DataType, Field};
+use datafusion::common::Result;
+use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::logical_expr::{
+    ColumnarValue, Expr, ExprSchemable, ExpressionPlacement, LogicalPlan, ScalarFunctionArgs,
+    ScalarUDF, ScalarUDFImpl, Signature, Volatility,
+};
+
+use crate::scalar::Call;
+
+pub(super) fn share_lists_across_joins(node: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
+    let [input] = node.inputs()[..] else {
+        return Ok(Transformed::no(node));
+    };
+    let schema = input.schema().clone();
+    let copied_lists = |expr: &Expr| -> Vec<usize> {
+        let Some((call, args)) = Call::of(expr) else { return Vec::new() };
+        let Some((_, operands)) = call.resolve(args, &schema) else { return Vec::new() };
+        let is_copied = |at: &usize| {
+            let is_copied = |list| matches!(list, DataType::List(_) | DataType::LargeList(_) | DataType::FixedSizeList(..));
+            matches!(args[*at], Expr::Column(_)) && args[*at].get_type(&schema).is_ok_and(is_copied)
+        };
+        operands.into_iter().skip(1).filter(is_copied).collect()
+    };
+    let mut has_copied_lists = false;
+    node.apply_expressions(|expr| {
+        has_copied_lists |= expr.exists(|part| Ok(!copied_lists(part).is_empty()))?;
+        Ok(datafusion::common::tree_node::TreeNodeRecursion::Continue)
+    })?;
+    if !has_copied_lists || !input.exists(|below| Ok(matches!(below, LogicalPlan::Join(_))))? {
+        return Ok(Transformed::no(node));
+    }
+    super::rewrite_keeping_names(node, |expr| {
+        expr.transform_up(|mut expr| {
+            let positions = copied_lists(&expr);
+            if let Expr::ScalarFunction(call) = &mut expr {
+                for &at in &positions {
+                    let view = ScalarUDF::from(ListView(Signature::any(1, Volatility::Immutable)));
+                    call.args[at] = view.call(vec![call.args[at].clone()]);
+                }
+            }
+            Ok(Transformed::new_transformed(expr, !positions.is_empty()))
+        })
+    })
+}
+
+pub(super) fn is_view_of_column(expr: &Expr) -> bool {
+    matches!(expr, Expr::ScalarFunction(call)
+        if call.func.inner().is::<ListView>() && matches!(call.args[..], [Expr::Column(_)]))
+}
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct ListView(Signature);
+
+impl ScalarUDFImpl for ListView {
+    fn name(&self) -> &str {
+        "list_view"
+    }
+
+    fn signature(&self) -> &Signature {
+        &self.0
+    }
+
+    fn return_type(&self, types: &[DataType]) -> Result<DataType> {
+        let item = element(&types[0]).unwrap_or(&DataType::Null);
+        Ok(DataType::LargeListView(Arc::new(Field::new_list_field(item.clone(), true))))
+    }
+
+    fn placement(&self, _: &[ExpressionPlacement]) -> ExpressionPlacement {
+        ExpressionPlacement::MoveTowardsLeafNodes
+    }
+
+    fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
+        call.args[0].cast_to(call.return_type(), None)
+    }
+}

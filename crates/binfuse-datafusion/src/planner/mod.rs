@@ -1,0 +1,94 @@
+//! The optimizer rule that fuses expressions.
+
+mod fused;
+mod list_views;
+mod roots;
+mod translate;
+
+use std::sync::Arc;
+
+use datafusion::common::Result;
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion::logical_expr::expr_rewriter::NamePreserver;
+use datafusion::logical_expr::{Expr, LogicalPlan};
+use datafusion::optimizer::common_subexpr_eliminate::CommonSubexprEliminate;
+use datafusion::optimizer::optimize_projections::OptimizeProjections;
+use datafusion::optimizer::{OptimizerConfig, OptimizerRule};
+use datafusion::prelude::SessionContext;
+
+use crate::Settings;
+
+type Rule = Arc<dyn OptimizerRule + Send + Sync>;
+
+/// Adds the rule, unless it is among the session's `rules`, and says whether it did.
+///
+/// It goes after filters have been pushed down and before common subexpressions are split off.
+/// So it sees whole trees, and a program with several outputs is then computed once like any other
+/// common subexpression.
+pub(crate) fn install(ctx: &SessionContext, rules: &[Rule]) -> bool {
+    if rules.iter().any(|rule| rule.name() == Fuse.name()) {
+        return false;
+    }
+    let splitter = CommonSubexprEliminate::new();
+    let later = rules.iter().skip_while(|rule| rule.name() != splitter.name());
+    for rule in later.clone() {
+        ctx.remove_optimizer_rule(rule.name());
+    }
+    ctx.add_optimizer_rule(Arc::new(Fuse));
+    later.for_each(|rule| ctx.add_optimizer_rule(rule.clone()));
+    true
+}
+
+#[derive(Debug)]
+struct Fuse;
+
+impl OptimizerRule for Fuse {
+    fn name(&self) -> &str {
+        "binfuse"
+    }
+
+    fn rewrite(&self, plan: LogicalPlan, config: &dyn OptimizerConfig) -> Result<Transformed<LogicalPlan>> {
+        let plan = plan.transform_up_with_subqueries(list_views::share_lists_across_joins)?;
+        if !Settings::of(&config.options())?.fuse || !has_anything_to_fuse(&plan.data)? {
+            return Ok(plan);
+        }
+        // A program cannot lose an output later, so unused ones have to go first.
+        plan.transform_data(|plan| OptimizeProjections::new().rewrite(plan, config))?
+            .transform_data(|plan| plan.transform_up_with_subqueries(fuse_node))
+    }
+}
+
+fn has_anything_to_fuse(plan: &LogicalPlan) -> Result<bool> {
+    let search = plan.apply_with_subqueries(|node| {
+        Ok(if roots::replacements(node)?.is_empty() { TreeNodeRecursion::Continue } else { TreeNodeRecursion::Stop })
+    });
+    Ok(search? == TreeNodeRecursion::Stop)
+}
+
+fn fuse_node(node: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
+    let replacements = roots::replacements(&node)?;
+    if replacements.is_empty() {
+        return Ok(Transformed::no(node));
+    }
+    rewrite_keeping_names(node, |expr| {
+        expr.transform_down(|expr| match replacements.get(&expr) {
+            Some(fused) => Ok(Transformed::yes(fused.clone())),
+            None => Ok(Transformed::no(expr)),
+        })
+    })
+}
+
+fn rewrite_keeping_names(
+    node: LogicalPlan,
+    rewrite: impl Fn(Expr) -> Result<Transformed<Expr>>,
+) -> Result<Transformed<LogicalPlan>> {
+    let names = NamePreserver::new(&node);
+    let rewrite_column = |expr: Expr| {
+        let name = names.save(&expr);
+        Ok(rewrite(expr)?.update_data(|expr| name.restore(expr)))
+    };
+    node.map_expressions(|expr| match expr {
+        Expr::GroupingSet(_) => expr.map_children(rewrite_column),
+        _ => rewrite_column(expr),
+    })
+}

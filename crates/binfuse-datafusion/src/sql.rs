@@ -1,0 +1,101 @@
+//! Runs SQL in which `where(...)` parses in every position.
+//!
+//! DataFusion's default dialect allows a comma at the end of a select list, so it reads
+//! `SELECT x, where(...)` as the start of a `WHERE` clause.
+
+use datafusion::common::{Result, plan_datafusion_err, plan_err};
+use datafusion::execution::SessionState;
+use datafusion::logical_expr::LogicalPlan;
+use datafusion::prelude::{DataFrame, SessionContext};
+use datafusion::sql::parser::DFParserBuilder;
+use datafusion::sql::sqlparser::dialect::{Dialect, dialect_from_str};
+use datafusion::sql::sqlparser::keywords::Keyword;
+use datafusion::sql::sqlparser::parser::ParserError;
+use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
+
+/// One statement of a script, not yet parsed: earlier ones may change how it is read.
+#[derive(Clone, Debug)]
+pub struct Statement {
+    tokens: Vec<TokenWithSpan>,
+}
+
+fn dialect(state: &SessionState) -> Result<Box<dyn Dialect>> {
+    let name = &state.config_options().sql_parser.dialect;
+    dialect_from_str(name).ok_or_else(|| plan_datafusion_err!("unknown SQL dialect {name}"))
+}
+
+fn is_blank(token: &TokenWithSpan) -> bool {
+    matches!(token.token, Token::Whitespace(_))
+}
+
+fn tokenize(ctx: &SessionContext, script: &str) -> Result<Vec<TokenWithSpan>> {
+    let tokens = Tokenizer::new(&*dialect(&ctx.state())?, script).tokenize_with_location();
+    Ok(tokens.map_err(ParserError::from)?)
+}
+
+/// The statements between a script's semicolons.
+pub fn split(ctx: &SessionContext, script: &str) -> Result<Vec<Statement>> {
+    let tokens = tokenize(ctx, script)?;
+    let pieces = tokens.split(|token| token.token == Token::SemiColon);
+    let pieces = pieces.filter(|tokens| !tokens.iter().all(is_blank));
+    Ok(pieces.map(|tokens| Statement { tokens: tokens.to_vec() }).collect())
+}
+
+/// Whether a script ends after a statement, rather than within one or within quotes.
+pub fn is_complete(ctx: &SessionContext, script: &str) -> bool {
+    tokenize(ctx, script).is_ok_and(|tokens| {
+        tokens.iter().rfind(|token| !is_blank(token)).is_none_or(|last| last.token == Token::SemiColon)
+    })
+}
+
+/// [`SessionContext::sql`], but with `where(...)` in any position.
+pub async fn run(ctx: &SessionContext, statement: &str) -> Result<DataFrame> {
+    match &split(ctx, statement)?[..] {
+        [only] => only.run(ctx).await,
+        others => plan_err!("expected one SQL statement, but found {}", others.len()),
+    }
+}
+
+impl Statement {
+    /// The line of the script on which it starts, from 1.
+    pub fn line(&self) -> u64 {
+        self.tokens.iter().find(|token| !is_blank(token)).map_or(1, |token| token.span.start.line)
+    }
+
+    /// Plans the statement. As with [`SessionContext::sql`], a query runs when it is read.
+    pub async fn run(&self, ctx: &SessionContext) -> Result<DataFrame> {
+        let state = ctx.state();
+        // DataFusion's own reading comes first, so whatever it accepts keeps its meaning.
+        let plan = match plan(&state, self.tokens.clone()).await {
+            Ok(plan) => plan,
+            Err(error) => plan(&state, self.with_calls_quoted().ok_or(error)?).await?,
+        };
+        ctx.execute_logical_plan(plan).await
+    }
+
+    /// The tokens with each `where` quoted that stands where only a call can, if there are any.
+    fn with_calls_quoted(&self) -> Option<Vec<TokenWithSpan>> {
+        let mut tokens = self.tokens.clone();
+        let mut words: Vec<_> = tokens.iter_mut().filter(|token| !is_blank(token)).collect();
+        let is_keyword = |token: &Token, keyword| matches!(token, Token::Word(word) if word.keyword == keyword);
+        let mut changed = false;
+        for at in 1..words.len().saturating_sub(1) {
+            let (before, after) = (&words[at - 1].token, &words[at + 1].token);
+            if is_keyword(&words[at].token, Keyword::WHERE) && *before == Token::Comma && *after == Token::LParen {
+                words[at].token = Token::make_word("where", Some('"'));
+                changed = true;
+            }
+        }
+        changed.then_some(tokens)
+    }
+}
+
+async fn plan(state: &SessionState, tokens: Vec<TokenWithSpan>) -> Result<LogicalPlan> {
+    let limit = state.config_options().sql_parser.recursion_limit.get();
+    let statement = {
+        let dialect = dialect(state)?;
+        let mut parser = DFParserBuilder::new(tokens).with_dialect(&*dialect).with_recursion_limit(limit).build()?;
+        parser.parse_statements()?.pop_front()
+    };
+    state.statement_to_plan(statement.ok_or_else(|| plan_datafusion_err!("empty statement"))?).await
+}

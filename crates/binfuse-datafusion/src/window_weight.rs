@@ -1,0 +1,83 @@
+//! `window_weight(kind, param) OVER (...)`: a signal window as long as each partition.
+
+use std::sync::{Arc, LazyLock};
+
+use binfuse::{Evaluator, Expression, Function, Input, Placement, Window};
+use datafusion::arrow::array::{ArrayRef, Int64Array};
+use datafusion::arrow::datatypes::{DataType, Field, FieldRef};
+use datafusion::common::{Result, plan_err};
+use datafusion::logical_expr::function::{PartitionEvaluatorArgs, WindowUDFFieldArgs};
+use datafusion::logical_expr::{Documentation, PartitionEvaluator, Signature, WindowUDF, WindowUDFImpl};
+use datafusion::physical_expr::expressions::Literal;
+
+use crate::bridge::{execution_error, plan_error};
+use crate::scalar::{Arguments, Entry, KIND, PARAM, window};
+
+const ENTRY: Entry = Entry {
+    name: "window_weight",
+    summary: "This row's sample of a signal window that spans its whole partition.",
+    parameters: &[KIND, PARAM],
+    required: 1,
+    example: "window_weight('hann') OVER (ORDER BY value) FROM range(5)",
+};
+
+pub(crate) fn udwf() -> WindowUDF {
+    WindowWeight(ENTRY.signature()).into()
+}
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct WindowWeight(Signature);
+
+impl WindowUDFImpl for WindowWeight {
+    fn name(&self) -> &str {
+        ENTRY.name
+    }
+
+    fn signature(&self) -> &Signature {
+        &self.0
+    }
+
+    fn coerce_types(&self, types: &[DataType]) -> Result<Vec<DataType>> {
+        Ok(types.to_vec())
+    }
+
+    fn field(&self, args: WindowUDFFieldArgs) -> Result<FieldRef> {
+        ENTRY.check_count(args.input_fields().len())?;
+        Ok(Arc::new(Field::new(args.name(), DataType::Float64, false)))
+    }
+
+    fn partition_evaluator(&self, args: PartitionEvaluatorArgs) -> Result<Box<dyn PartitionEvaluator>> {
+        let literals = args.input_exprs().iter().map(|arg| arg.downcast_ref().map(Literal::value));
+        let arguments = Arguments {
+            types: args.input_fields().iter().map(|field| field.data_type().clone()).collect(),
+            constants: literals.collect(),
+        };
+        if arguments.constants.contains(&None) {
+            return plan_err!("window_weight: kind and param must be literals");
+        }
+        let window = window(&arguments, 0, 1).map_err(|error| plan_error(error.in_function(ENTRY.name)))?;
+        Ok(Box::new(Weights(window)))
+    }
+
+    fn documentation(&self) -> Option<&Documentation> {
+        static DOCUMENTATION: LazyLock<Documentation> = LazyLock::new(|| ENTRY.documentation());
+        Some(&DOCUMENTATION)
+    }
+}
+
+#[derive(Debug)]
+struct Weights(Window);
+
+impl PartitionEvaluator for Weights {
+    fn evaluate_all(&mut self, _: &[ArrayRef], rows: usize) -> Result<ArrayRef> {
+        let inputs = [
+            Input::Column(Arc::new(Int64Array::from_iter_values(0..rows as i64))),
+            Input::Scalar(Arc::new(Int64Array::from(vec![rows as i64]))),
+        ];
+        // DataFusion gives a window function no access to settings, so this stays on the CPU.
+        Expression::call(Function::WindowAt(self.0), &[&DataType::Int64; 2])
+            .and_then(|call| Evaluator::default().evaluate(&call, &inputs, rows, &Placement::default()))
+            .map(|mut outputs| outputs.swap_remove(0))
+            .map_err(execution_error)
+    }
+}

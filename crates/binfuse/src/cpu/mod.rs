@@ -1,0 +1,72 @@
+//! Runs a program on the CPU, a tile of rows at a time.
+//!
+//! Each step is one SIMD loop over the tile. Values between steps live in a few reused buffers,
+//! which stay in the nearest cache.
+
+mod layout;
+mod steps;
+mod tile;
+
+use std::cell::Cell;
+
+use arrow::buffer::{Buffer, MutableBuffer};
+use binfuse_kernels::BLOCK;
+use binfuse_plan::program::{Program, Storage};
+
+use layout::{Layout, Line};
+use steps::Machine;
+use tile::Tile;
+
+/// Large enough to hide the cost of choosing each step, and small enough that three buffers of
+/// 64-bit values fit a 32 KiB cache.
+const TILE: usize = 16 * BLOCK;
+
+thread_local! {
+    static SCRATCH: Cell<Vec<Line>> = const { Cell::new(Vec::new()) };
+}
+
+/// A buffer for each output.
+pub(crate) fn run(program: &Program, rows: usize) -> Vec<Buffer> {
+    let layout = Layout::new(program);
+    let machine = Machine::new(program);
+    let mut scratch = SCRATCH.take();
+    scratch.resize(scratch.len().max(layout.lines), Line::ZERO);
+    let bytes = |storage: Storage, rows: usize| (rows * storage.bits()).div_ceil(8);
+    let mut outputs: Vec<_> = (program.outputs.iter())
+        .map(|output| MutableBuffer::with_capacity(bytes(output.storage, rows)))
+        .collect();
+
+    for start in (0..rows).step_by(TILE) {
+        let mut tile = Tile {
+            program,
+            layout: &layout,
+            rows: start..rows.min(start + TILE),
+            scratch: &mut scratch,
+        };
+        for (slot, place) in layout.places() {
+            if place.varies || start == 0 {
+                machine.execute(&mut tile, slot);
+            }
+        }
+        for (output, buffer) in program.outputs.iter().zip(&mut outputs) {
+            let values = tile.reader().bytes(output.slot);
+            let end = bytes(output.storage, tile.rows.end);
+            // A value that is the same on every row is one block long, and repeats.
+            while buffer.len() < end {
+                append(buffer, values, output.storage, end - buffer.len());
+            }
+        }
+    }
+    SCRATCH.set(scratch);
+    outputs.into_iter().map(Buffer::from).collect()
+}
+
+/// Appends values, narrowed to `storage`, up to `most` bytes.
+fn append(buffer: &mut MutableBuffer, values: &[u8], storage: Storage, most: usize) {
+    let wide = || bytemuck::cast_slice::<u8, i32>(values).iter();
+    match storage.bits() {
+        8 => buffer.extend(wide().take(most).map(|value| *value as u8)),
+        16 => buffer.extend(wide().take(most / 2).map(|value| *value as u16)),
+        _ => buffer.extend_from_slice(&values[..most.min(values.len())]),
+    }
+}
