@@ -1,0 +1,65 @@
+//! Compares numbers by their bits, which no driver's handling of NaN, zero or denormals can change.
+
+use binfuse_plan::program::{Lane, NanOrder, Relation};
+
+use super::code::{Operand, Value, WORD};
+use super::width;
+
+pub fn sign_bit(lane: Lane) -> u64 {
+    1 << (width(lane) - 1)
+}
+
+fn infinity(lane: Lane) -> u64 {
+    match lane {
+        Lane::F32 => f32::INFINITY.to_bits().into(),
+        _ => f64::INFINITY.to_bits(),
+    }
+}
+
+fn magnitude(x: Value, lane: Lane) -> Value {
+    x & (sign_bit(lane) - 1)
+}
+
+pub fn is_nan(x: Value, lane: Lane) -> Value {
+    magnitude(x, lane).above(infinity(lane))
+}
+
+/// An unsigned number that sorts as `x` does. Unordered NaNs come last.
+pub fn key(x: Value, lane: Lane, order: NanOrder) -> Value {
+    let sign = sign_bit(lane);
+    match lane {
+        Lane::Bool => x.cast(WORD),
+        Lane::U32 | Lane::U64 => x,
+        Lane::I32 | Lane::I64 => x ^ sign,
+        Lane::F32 | Lane::F64 => {
+            // Both zeros land on the sign bit, with the negative numbers mirrored below it.
+            let negated = 0.beside(x) - x;
+            let by_sign = x.above(sign).select(negated, x | sign);
+            match order {
+                NanOrder::BySign => by_sign,
+                NanOrder::Greatest | NanOrder::Unordered => {
+                    is_nan(x, lane).select((sign | (sign - 1)).beside(x), by_sign)
+                }
+            }
+        }
+    }
+}
+
+pub fn compare<'a>(
+    relation: Relation,
+    order: NanOrder,
+    lane: Lane,
+    left: Value<'a>,
+    right: Value<'a>,
+) -> Value<'a> {
+    let (left_key, right_key) = (key(left, lane, order), key(right, lane, order));
+    let holds = match relation {
+        Relation::Equal => left_key.equals(right_key),
+        Relation::Less => left_key.below(right_key),
+        Relation::LessOrEqual => left_key.at_most(right_key),
+    };
+    if lane.is_float() && order == NanOrder::Unordered {
+        return holds & !(is_nan(left, lane) | is_nan(right, lane));
+    }
+    holds
+}

@@ -1,0 +1,116 @@
+//! What a device can do, and the one check of a program against it.
+
+use binfuse_plan::program::{Binary, Lane, Op, Program, Step, Unary};
+use cubecl::ir::{DeviceProperties, ElemType, FloatKind, UIntKind};
+
+use crate::kernel::{self, TILE_ROWS};
+use crate::rows::{CHUNK_BYTES, Layout};
+use crate::tables::Use;
+use crate::{Error, kernel::width};
+
+/// Every step is written out for each of a thread's rows, and compile time grows faster than
+/// the code does.
+const MOST_STEPS: usize = 1024;
+
+/// CUDA passes 4 KiB to a kernel.
+const MOST_ARGUMENT_BYTES: usize = 4096;
+
+/// For each buffer, CubeCL passes a pointer and two lengths.
+const ARGUMENT_BYTES_PER_BUFFER: usize = 16;
+
+/// The kernel counts 32-bit words in 32 bits.
+const MOST_ADDRESSABLE_BYTES: u64 = 4 << 32;
+
+/// A device's abilities.
+#[derive(Clone, Debug)]
+pub struct Limits {
+    has_64_bit_integers: bool,
+    has_64_bit_floats: bool,
+    /// Whether a buffer of words can also be read and written several words at a time.
+    pub has_vector_access: bool,
+    most_buffers: usize,
+    most_tiles: usize,
+    pub most_buffer_bytes: usize,
+}
+
+impl Limits {
+    pub fn of(properties: &DeviceProperties) -> Self {
+        let memory = &properties.memory;
+        let page = memory.max_page_size.min(MOST_ADDRESSABLE_BYTES);
+        Self {
+            has_64_bit_integers: properties.supports_type(ElemType::UInt(UIntKind::U64)),
+            has_64_bit_floats: properties.supports_type(ElemType::Float(FloatKind::F64)),
+            has_vector_access: properties.features.memory_reinterpret,
+            most_buffers: properties.hardware.max_bindings as usize,
+            // A thread's number, times the two loads that 64-bit rows take, fits 32 bits.
+            most_tiles: (properties.hardware.max_cube_count.0 as usize).min(1 << 23),
+            most_buffer_bytes: usize::try_from(page - page % memory.alignment)
+                .unwrap_or(usize::MAX),
+        }
+    }
+
+    /// Refuses a program that the device cannot run on `rows` rows in one launch.
+    pub fn check(&self, program: &Program, rows: usize) -> Result<(), Error> {
+        let within = |what: &str, needed: usize, most: usize| {
+            if needed <= most {
+                return Ok(());
+            }
+            let reason = format!("the program needs {needed} {what}, and the GPU allows {most}");
+            Err(Error::Unsupported(reason))
+        };
+        let lacks = |what: &str| Err(Error::Unsupported(format!("the GPU has no {what}")));
+
+        let steps = &program.steps;
+        within("steps", steps.len(), MOST_STEPS)?;
+        let is_wide = steps.iter().any(|step| width(step.lane) == 64)
+            || program
+                .outputs
+                .iter()
+                .any(|output| output.storage.bits() == 64);
+        if is_wide && !self.has_64_bit_integers {
+            return lacks("64-bit types");
+        }
+        if !self.has_64_bit_floats && steps.iter().any(|step| computes_in_f64(step, steps)) {
+            return lacks("64-bit float arithmetic");
+        }
+
+        let tables = Use::all(steps);
+        let buffers = kernel::ROW_BUFFERS + tables.len();
+        within("buffers", buffers, self.most_buffers)?;
+        let words = kernel::argument_count(program).next_multiple_of(2);
+        let arguments = words * size_of::<u32>() + buffers * ARGUMENT_BYTES_PER_BUFFER;
+        within("bytes of arguments", arguments, MOST_ARGUMENT_BYTES)?;
+        for table in tables {
+            within(
+                "bytes for one table",
+                table.least_bytes(program),
+                self.most_buffer_bytes,
+            )?;
+        }
+
+        let row_bytes = |rows| Layout::of(program, rows).largest_buffer();
+        within(
+            "bytes for a tile of rows",
+            row_bytes(TILE_ROWS),
+            CHUNK_BYTES,
+        )?;
+        within("tiles of rows", rows.div_ceil(TILE_ROWS), self.most_tiles)?;
+        within(
+            "bytes for its rows",
+            row_bytes(rows),
+            self.most_buffer_bytes,
+        )
+    }
+}
+
+/// Whether a step needs the device's `f64`. The rest treat floats as bits.
+fn computes_in_f64(step: &Step, steps: &[Step]) -> bool {
+    match step.op {
+        Op::Convert(x) => step.lane == Lane::F64 || steps[x.0].lane == Lane::F64,
+        Op::Binary(Binary::Minimum | Binary::Maximum, ..) => false,
+        Op::Binary(..) | Op::Unary(Unary::SquareRoot, _) | Op::Polynomial { .. } => {
+            step.lane == Lane::F64
+        }
+        _ => false,
+    }
+}
