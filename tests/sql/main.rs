@@ -1,1 +1,11 @@
+//! binfuse through DataFusion. This is one binary, because each takes long to link.
 
+mod docs;
+mod flights;
+mod fusion;
+mod large_edges;
+mod oracle;
+mod session;
+mod specification;
+mod tpch;
+mod windows;

@@ -41,9 +41,9 @@ pub fn register(ctx: &mut SessionContext) -> Result<()> {
         ctx.state_ref().write().config_mut().options_mut().extensions.insert(settings);
     }
     for function in scalar::all() {
-        ctx.register_udf(function);
+        ctx.register_udf(Arc::new(function))?;
     }
-    ctx.register_udwf(window_weight::udwf());
+    ctx.register_udwf(Arc::new(window_weight::udwf()))?;
     ctx.register_udtf("window_series", Arc::new(window_series::WindowSeries));
     if planner::install(ctx, state.optimizers()) {
         ctx.register_function_rewrite(Arc::new(scalar::IndexCast))?;

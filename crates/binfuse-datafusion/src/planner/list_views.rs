@@ -8,7 +8,8 @@ use std::sync::Arc;
 use binfuse::types::element;
 use datafusion::arrow::datatypes::{DataType, Field};
 use datafusion::common::Result;
-use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion::logical_expr::utils::merge_schema;
 use datafusion::logical_expr::{
     ColumnarValue, Expr, ExprSchemable, ExpressionPlacement, LogicalPlan, ScalarFunctionArgs,
     ScalarUDF, ScalarUDFImpl, Signature, Volatility,
@@ -17,10 +18,16 @@ use datafusion::logical_expr::{
 use crate::scalar::Call;
 
 pub(super) fn share_lists_across_joins(node: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
-    let [input] = node.inputs()[..] else {
+    let is_join = |node: &LogicalPlan| Ok(matches!(node, LogicalPlan::Join(_)));
+    let mut has_calls = false;
+    node.apply_expressions(|expr| {
+        has_calls |= expr.exists(|part| Ok(Call::of(part).is_some()))?;
+        Ok(TreeNodeRecursion::Continue)
+    })?;
+    if !has_calls || !node.exists(is_join)? {
         return Ok(Transformed::no(node));
-    };
-    let schema = input.schema().clone();
+    }
+    let schema = merge_schema(&node.inputs());
     let copied_lists = |expr: &Expr| -> Vec<usize> {
         let Some((call, args)) = Call::of(expr) else { return Vec::new() };
         let Some((_, operands)) = call.resolve(args, &schema) else { return Vec::new() };
@@ -30,14 +37,6 @@ pub(super) fn share_lists_across_joins(node: LogicalPlan) -> Result<Transformed<
         };
         operands.into_iter().skip(1).filter(is_copied).collect()
     };
-    let mut has_copied_lists = false;
-    node.apply_expressions(|expr| {
-        has_copied_lists |= expr.exists(|part| Ok(!copied_lists(part).is_empty()))?;
-        Ok(datafusion::common::tree_node::TreeNodeRecursion::Continue)
-    })?;
-    if !has_copied_lists || !input.exists(|below| Ok(matches!(below, LogicalPlan::Join(_))))? {
-        return Ok(Transformed::no(node));
-    }
     super::rewrite_keeping_names(node, |expr| {
         expr.transform_up(|mut expr| {
             let positions = copied_lists(&expr);

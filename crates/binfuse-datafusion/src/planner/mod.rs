@@ -65,17 +65,20 @@ fn has_anything_to_fuse(plan: &LogicalPlan) -> Result<bool> {
     Ok(search? == TreeNodeRecursion::Stop)
 }
 
+/// Each round fuses the outermost trees, and the next one those within their inputs.
 fn fuse_node(node: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
-    let replacements = roots::replacements(&node)?;
-    if replacements.is_empty() {
-        return Ok(Transformed::no(node));
-    }
-    rewrite_keeping_names(node, |expr| {
-        expr.transform_down(|expr| match replacements.get(&expr) {
-            Some(fused) => Ok(Transformed::yes(fused.clone())),
+    let mut node = Transformed::no(node);
+    loop {
+        let replacements = roots::replacements(&node.data)?;
+        if replacements.is_empty() {
+            return Ok(node);
+        }
+        let replace = |expr: Expr| match replacements.get(&expr) {
+            Some(fused) => Ok(Transformed::new(fused.clone(), true, TreeNodeRecursion::Jump)),
             None => Ok(Transformed::no(expr)),
-        })
-    })
+        };
+        node = Transformed::yes(rewrite_keeping_names(node.data, |expr| expr.transform_down(replace))?.data);
+    }
 }
 
 fn rewrite_keeping_names(

@@ -1,6 +1,6 @@
 //! Finds the largest trees in a plan node that gain from fusion, and groups those that share work.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use binfuse::expression::{Node, NodeId};
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
@@ -10,28 +10,63 @@ use datafusion::logical_expr::{BinaryExpr, Expr, ExprSchemable, LogicalPlan, Ope
 use super::fused;
 use super::translate::Translator;
 
-/// What each tree that should be fused becomes.
+/// What each outermost tree that should be fused becomes, wherever in the node it stands.
 pub(super) fn replacements(node: &LogicalPlan) -> Result<HashMap<Expr, Expr>> {
     let mut replacements = HashMap::new();
-    let input = match node {
+    let expressions = match node {
         LogicalPlan::Projection(_) | LogicalPlan::Filter(_) | LogicalPlan::Aggregate(_) | LogicalPlan::Sort(_) => {
-            node.inputs()[0]
+            node.expressions()
         }
         _ => return Ok(replacements),
     };
-    let expressions = node.expressions();
-    let mut scopes = vec![Vec::new()];
-    for expr in &expressions {
-        match node {
-            // Each test of a predicate may prune files or be pushed down, so each stands alone.
-            LogicalPlan::Filter(_) => scopes.extend(tests(expr).into_iter().map(|test| vec![test])),
-            _ => scopes[0].push(expr),
+    let schema = node.inputs()[0].schema();
+    // Trees that see every row may share inputs and a program. The others may see different rows,
+    // so each stands alone, as does each test of a predicate, which may prune files.
+    let (mut on_every_row, mut alone) = match node {
+        LogicalPlan::Filter(_) => (Vec::new(), expressions.iter().flat_map(tests).collect()),
+        _ => (expressions.iter().rev().collect(), Vec::new()),
+    };
+    let mut shared = Translator::new(schema);
+    let mut groups: Vec<Group> = Vec::new();
+    while let Some(expr) = on_every_row.pop() {
+        match Group::new(&mut shared, expr) {
+            Some(mut group) => {
+                let related: Vec<_> = groups.extract_if(.., |other| other.shares_work_with(&group)).collect();
+                related.into_iter().rev().for_each(|earlier| group.absorb(earlier));
+                groups.push(group);
+            }
+            None => push_children(expr, if skips_rows(expr) { &mut alone } else { &mut on_every_row })?,
         }
     }
-    while let Some(scope) = scopes.pop() {
-        fuse_scope(scope, input.schema(), &mut scopes, &mut replacements)?;
+    while let Some(expr) = alone.pop() {
+        let mut translator = Translator::new(schema);
+        match Group::new(&mut translator, expr) {
+            Some(group) => replacements.extend(group.fuse(&translator, schema)?),
+            None => push_children(expr, &mut alone)?,
+        }
+    }
+    for group in groups {
+        replacements.extend(group.fuse(&shared, schema)?);
     }
     Ok(replacements)
+}
+
+fn skips_rows(expr: &Expr) -> bool {
+    match expr {
+        Expr::AggregateFunction(aggregate) => aggregate.params.filter.is_some(),
+        _ => expr.short_circuits(),
+    }
+}
+
+fn push_children<'a>(expr: &'a Expr, pending: &mut Vec<&'a Expr>) -> Result<()> {
+    // The body of a lambda sees variables that the schema lacks.
+    if !matches!(expr, Expr::HigherOrderFunction(_)) {
+        expr.apply_children(|child| {
+            pending.push(child);
+            Ok(TreeNodeRecursion::Continue)
+        })?;
+    }
+    Ok(())
 }
 
 /// What a predicate's ANDs, ORs and NOTs join.
@@ -49,65 +84,18 @@ fn tests(predicate: &Expr) -> Vec<&Expr> {
     found
 }
 
-/// Fuses within a scope: expressions that are all evaluated on the same rows. Parts that may be
-/// evaluated on fewer become scopes of their own.
-fn fuse_scope<'a>(
-    mut pending: Vec<&'a Expr>,
-    schema: &DFSchema,
-    scopes: &mut Vec<Vec<&'a Expr>>,
-    replacements: &mut HashMap<Expr, Expr>,
-) -> Result<()> {
-    let mut translator = Translator::new(schema);
-    let mut groups: Vec<Group> = Vec::new();
-    pending.reverse();
-    while let Some(expr) = pending.pop() {
-        let fusable = translator.root(expr).map(|root| (root, translator.builder.finish(&[root])));
-        if let Some((root, (_, inputs))) = fusable.filter(|(_, (program, _))| program.gains_from_fusion()) {
-            pending.extend(inputs.into_iter().map(|number| translator.inputs[number]));
-            let mut group = Group::new(&translator, expr, root);
-            let related: Vec<_> = groups.extract_if(.., |other| other.shares_work_with(&group)).collect();
-            related.into_iter().rev().for_each(|earlier| group.absorb(earlier));
-            groups.push(group);
-            continue;
-        }
-        let skips_rows = match expr {
-            Expr::AggregateFunction(aggregate) => aggregate.params.filter.is_some(),
-            // Its body sees variables that the schema lacks.
-            Expr::HigherOrderFunction(_) => continue,
-            _ => expr.short_circuits(),
-        };
-        expr.apply_children(|child| {
-            if skips_rows { scopes.push(vec![child]) } else { pending.push(child) }
-            Ok(TreeNodeRecursion::Continue)
-        })?;
-    }
-
-    for Group { members, .. } in groups {
-        let (mut roots, mut fields) = (Vec::new(), Vec::new());
-        for (expr, root) in &members {
-            if !roots.contains(root) {
-                roots.push(*root);
-                fields.push(expr.to_field(schema)?.1);
-            }
-        }
-        let (program, inputs) = translator.builder.finish(&roots);
-        let inputs = inputs.into_iter().map(|number| translator.inputs[number].clone()).collect();
-        let outputs: HashMap<_, _> = roots.into_iter().zip(fused::outputs(program, fields, inputs)).collect();
-        replacements.extend(members.into_iter().map(|(expr, root)| (expr.clone(), outputs[&root].clone())));
-    }
-    Ok(())
-}
-
 /// Trees that become one program.
 struct Group<'a> {
     members: Vec<(&'a Expr, NodeId)>,
     /// What they compute: a node, or a search of a value in some edges.
-    work: std::collections::HashSet<(NodeId, Option<NodeId>)>,
+    work: HashSet<(NodeId, Option<NodeId>)>,
 }
 
 impl<'a> Group<'a> {
-    fn new(translator: &Translator, expr: &'a Expr, root: NodeId) -> Self {
-        let mut work = std::collections::HashSet::new();
+    /// `None` if the tree cannot be fused, or would be no faster.
+    fn new(translator: &mut Translator<'a, '_>, expr: &'a Expr) -> Option<Self> {
+        let root = translator.root(expr).filter(|root| translator.builder.finish(&[*root]).0.gains_from_fusion())?;
+        let mut work = HashSet::new();
         let mut pending = vec![root];
         while let Some(id) = pending.pop() {
             let node = translator.builder.node(id);
@@ -124,7 +112,7 @@ impl<'a> Group<'a> {
                 pending.extend(node.operands());
             }
         }
-        Self { members: vec![(expr, root)], work }
+        Some(Self { members: vec![(expr, root)], work })
     }
 
     fn shares_work_with(&self, other: &Self) -> bool {
@@ -135,5 +123,20 @@ impl<'a> Group<'a> {
         earlier.members.append(&mut self.members);
         earlier.work.extend(self.work.drain());
         *self = earlier;
+    }
+
+    /// Each tree, and the expression that takes its place.
+    fn fuse(self, translator: &Translator, schema: &DFSchema) -> Result<impl Iterator<Item = (Expr, Expr)>> {
+        let (mut roots, mut fields) = (Vec::new(), Vec::new());
+        for (expr, root) in &self.members {
+            if !roots.contains(root) {
+                roots.push(*root);
+                fields.push(expr.to_field(schema)?.1);
+            }
+        }
+        let (program, inputs) = translator.builder.finish(&roots);
+        let inputs = inputs.into_iter().map(|number| translator.inputs[number].clone()).collect();
+        let outputs: HashMap<_, _> = roots.into_iter().zip(fused::outputs(program, fields, inputs)).collect();
+        Ok(self.members.into_iter().map(move |(expr, root)| (expr.clone(), outputs[&root].clone())))
     }
 }
