@@ -25,7 +25,7 @@ const MOST_ADDRESSABLE_BYTES: u64 = 4 << 32;
 #[derive(Clone, Debug)]
 pub struct Limits {
     has_64_bit_integers: bool,
-    has_64_bit_floats: bool,
+    pub has_64_bit_floats: bool,
     /// Whether a buffer of words can also be read and written several words at a time.
     pub has_vector_access: bool,
     most_buffers: usize,

@@ -56,8 +56,11 @@ pub fn open(ordinal: usize) -> Result<Box<dyn Device>, Error> {
     probe(ordinal)?;
     // CubeCL shares this context. Making it first turns a busy or full card into an error.
     let context = CudaContext::new(ordinal).map_err(refused)?;
+    let mut server = Server::new(&CudaDevice::new(ordinal));
+    // Every CUDA card has them, though CubeCL leaves them off its list.
+    server.limits.has_64_bit_floats = true;
     Ok(Box::new(Cuda {
-        server: Server::new(&CudaDevice::new(ordinal)),
+        server,
         context,
         idle: Mutex::default(),
     }))

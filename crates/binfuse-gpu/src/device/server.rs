@@ -72,7 +72,7 @@ impl<R: cubecl::Runtime> Server<R> {
             let tiles = CubeCount::Static(launch.tiles, 1, 1);
             // SAFETY: the kernel stays inside its buffers. Columns and outputs are padded to
             // whole tiles, a gather clamps its position, and a search clamps its key to the
-            // index, whose entries point inside it. Its only loop halves a range.
+            // index, whose entries point inside it. Its loops go down that tree or halve a range.
             unsafe { launcher.launch_unchecked(tiles, launch.kernel, client) };
             Ok(())
         };

@@ -1,9 +1,13 @@
 //! Searches an index. [`crate::index`] describes its parts.
 
-use super::Rows;
+use std::array;
+
 use super::code::{Value, WORD, Words};
 use super::memory::join;
-use crate::index::{CROWDED, FIELD_BITS, FIELDS_PER_WORD, NODE_WORDS, PREFIX_BITS, SHIFT_BITS};
+use super::{Rows, THREAD_ROWS};
+use crate::index::{
+    CROWDED, FIELD_BITS, FIELDS_PER_WORD, FORKS, NODE_WORDS, PREFIX_BITS, SHIFT_BITS,
+};
 
 /// A one in the lowest bit of each field of a word.
 const FIELD_ONES: u64 =
@@ -22,39 +26,69 @@ pub struct Search<'a> {
 /// The answer is at least the first and at most the second.
 type Bounds<'a> = [Value<'a>; 2];
 
+/// A key's way through a branch.
+struct Place<'a> {
+    child: Value<'a>,
+    prefix: Value<'a>,
+    dropped_bits: Value<'a>,
+}
+
 impl<'a> Search<'a> {
     /// How many edges are below each key.
+    ///
+    /// Each stage is written for all rows before the next, so that their reads are in flight
+    /// together.
     pub fn count_below(&self, keys: Rows<'a>) -> Rows<'a> {
         let code = self.lowest.code;
-        let rows = keys.map(|key| {
-            let bucket = (key.max(self.lowest).min(self.highest) - self.lowest) >> self.shift;
-            (key, bucket.cast(WORD), [code.variable(), code.variable()])
-        });
-        // All rows are narrowed before any is finished, so that their reads are in flight together.
-        let narrow = |by: &dyn Fn(Value<'a>, Value<'a>) -> Bounds<'a>| {
-            for (key, bucket, [low, high]) in rows {
-                let [first, last] = by(key, bucket);
-                low.set(first);
-                high.set(last);
+        let clamped = keys.map(|key| key.max(self.lowest).min(self.highest));
+        let buckets = clamped.map(|key| ((key - self.lowest) >> self.shift).cast(WORD));
+        let bounds = keys.map(|_| [code.variable(), code.variable()]);
+        let through_leaves = || {
+            let roots = buckets.map(|bucket| self.index.load(bucket, NODE_WORDS));
+            let branches: [_; THREAD_ROWS] =
+                array::from_fn(|row| self.pass_forks(keys[row], &roots[row]));
+            for row in 0..THREAD_ROWS {
+                assign(
+                    &bounds[row],
+                    &self.read_leaf(self.place(keys[row], &branches[row])),
+                );
             }
         };
-        code.either(
-            self.has_leaves,
-            || narrow(&|key, bucket| self.descend(key, bucket)),
-            || narrow(&|_, bucket| [self.index.word(bucket), self.index.word(bucket + 1)]),
-        );
-        rows.map(|(key, _, bounds)| self.bisect(key, bounds))
+        let through_counts = || {
+            for (bounds, bucket) in bounds.iter().zip(buckets) {
+                assign(
+                    bounds,
+                    &[self.index.word(bucket), self.index.word(bucket + 1)],
+                );
+            }
+        };
+        code.either(self.has_leaves, through_leaves, through_counts);
+        array::from_fn(|row| self.bisect(keys[row], bounds[row]))
     }
 
     fn key_words(&self) -> usize {
         self.lowest.kind().size() / size_of::<u32>()
     }
 
-    /// Goes through a bucket's branch to a leaf.
-    fn descend(&self, key: Value<'a>, bucket: Value<'a>) -> Bounds<'a> {
-        let branch = self.index.load(bucket, NODE_WORDS);
+    /// The first branch on a key's way whose children are leaves.
+    fn pass_forks(&self, key: Value<'a>, root: &[Value<'a>]) -> [Value<'a>; NODE_WORDS] {
+        let branch = array::from_fn(|_| key.code.variable());
+        assign(&branch, root);
+        key.code.repeat_while(
+            || branch[3].at_least(u64::from(FORKS)),
+            || {
+                assign(
+                    &branch,
+                    &self.index.load(self.place(key, &branch).child, NODE_WORDS),
+                )
+            },
+        );
+        branch
+    }
+
+    fn place(&self, key: Value<'a>, branch: &[Value<'a>]) -> Place<'a> {
         let (lowest, last_position) = (join(&branch[..self.key_words()]), branch[2]);
-        let first_leaf = branch[3] >> u64::from(SHIFT_BITS);
+        let first_child = (branch[3] & u64::from(!FORKS)) >> u64::from(SHIFT_BITS);
         let shift = branch[3] & ((1_u64 << SHIFT_BITS) - 1);
         let prefix_bits = shift.min(u64::from(PREFIX_BITS));
         let dropped_bits = shift - prefix_bits;
@@ -62,9 +96,22 @@ impl<'a> Search<'a> {
         let position = (key.max(lowest) - lowest) >> dropped_bits;
         let position = position.min(last_position.cast(key.kind())).cast(WORD);
         let cell = position >> prefix_bits;
-        let prefix = position - (cell << prefix_bits);
+        Place {
+            child: first_child + cell,
+            prefix: position - (cell << prefix_bits),
+            dropped_bits,
+        }
+    }
 
-        let leaf = self.index.load(first_leaf + cell, NODE_WORDS);
+    fn read_leaf(
+        &self,
+        Place {
+            child,
+            prefix,
+            dropped_bits,
+        }: Place<'a>,
+    ) -> Bounds<'a> {
+        let leaf = self.index.load(child, NODE_WORDS);
         let (before, fields) = (leaf[0], &leaf[1..]);
         let low = before + fields_below(fields, prefix);
         // An edge with the same prefix can be below the key only if bits were dropped.
@@ -87,6 +134,12 @@ impl<'a> Search<'a> {
         };
         key.code.repeat_while(|| low.below(high), halve);
         low
+    }
+}
+
+fn assign<'a>(variables: &[Value<'a>], values: &[Value<'a>]) {
+    for (variable, value) in variables.iter().zip(values) {
+        variable.set(*value);
     }
 }
 

@@ -8,21 +8,26 @@
 //! is all there is: one word per bucket, counting the edges before it.
 //!
 //! Otherwise each bucket is a *branch*, which cuts the span of its own keys into as many equal
-//! cells as they need. That follows skew, clusters and outliers. Each cell is a *leaf* of 16
-//! bytes: the count of edges before it, and the leading bits of the place in the cell of up to
-//! nine edges. Only a tie on those bits, or a cell with more edges, leaves anything to search.
+//! cells as they need. Each cell is a *leaf* of 16 bytes: the count of edges before it, and the
+//! leading bits of the place in the cell of up to nine edges. Only a tie on those bits, or a cell
+//! with more edges, leaves anything to search. Where a branch's keys are too clustered for equal
+//! cells, it *forks*: its cells are branches in turn.
 //!
 //! | Part | Words |
 //! |---|---|
-//! | Branch | lowest key (two words), last position, first leaf << 6 \| log2 of a cell's width |
+//! | Branch | lowest key (two words), last position, `FORKS` \| first child << 6 \| log2 of a cell's width |
 //! | Leaf | edges before it, three words of fields |
 //! | Crowded leaf | edges before it \| `CROWDED`, edges up to its end, two unused |
 //!
-//! The buffer holds the root, the leaves and the keys, in that order.
+//! The buffer holds the root, the other nodes and the keys, in that order.
+
+mod cells;
+mod nodes;
 
 use binfuse_plan::program::{Column, Storage};
 
 use crate::kernel::width;
+use cells::Cells;
 
 /// The words in a branch or a leaf.
 pub const NODE_WORDS: usize = 4;
@@ -37,6 +42,9 @@ const LEAF_EDGES: usize = (NODE_WORDS - 1) * FIELDS_PER_WORD;
 /// Marks a leaf with more edges than fields.
 pub const CROWDED: u32 = 1 << 31;
 
+/// Marks a branch whose children are branches.
+pub const FORKS: u32 = 1 << 31;
+
 /// The low bits of a branch's last word, which hold its shift.
 pub const SHIFT_BITS: u32 = 6;
 
@@ -45,14 +53,9 @@ pub const SHIFT_BITS: u32 = 6;
 const MOST_COUNT_BITS: u32 = 15;
 const MOST_BRANCH_BITS: u32 = 11;
 
-/// Leaves are numbered in the bits that a branch's shift leaves free.
-const MOST_LEAVES: usize = 1 << (u32::BITS - SHIFT_BITS - 1);
-
-/// A position, which is a cell and a prefix, fits one word.
-const MOST_LEAVES_PER_BRANCH: usize = 1 << (u32::BITS - PREFIX_BITS);
-
-/// A branch is cut finer until at most one edge in this many lies in a crowded leaf.
-const EDGES_PER_CROWDED_EDGE: usize = 12;
+/// Nodes are numbered in the bits between a branch's mark and its shift. This leaves out the root's.
+const MOST_SPARE_NODES: usize = (FORKS >> SHIFT_BITS) as usize - (4 << MOST_BRANCH_BITS);
+const MOST_NODES_PER_EDGE: usize = 8;
 
 /// What the kernel needs to enter an index.
 #[derive(Clone, Copy, Debug, Default)]
@@ -76,7 +79,8 @@ pub struct Index {
 pub fn least_bytes(table: &Column) -> usize {
     let root = (size_of::<u32>() << MOST_COUNT_BITS).max((2 * NODE_BYTES) << MOST_BRANCH_BITS);
     let keys = (table.len + LEAF_EDGES) * width(table.storage.lane()) as usize / 8;
-    root + NODE_BYTES + keys
+    // A branch that spans half of all keys takes two leaves at the least, and there can be two.
+    root + 2 * NODE_BYTES + keys
 }
 
 impl Index {
@@ -92,14 +96,13 @@ impl Index {
                 (buckets, false, counts.collect())
             }
             None => {
-                let bits = (keys.len() / LEAF_EDGES)
-                    .max(2)
-                    .ilog2()
-                    .min(MOST_BRANCH_BITS);
-                let buckets = Cells::at_most(1 << bits, lowest, highest);
+                let count = (2 * keys.len()).min(1 << MOST_BRANCH_BITS);
+                let buckets = Cells::at_most(count, lowest, highest);
                 let room = most_bytes.saturating_sub(least_bytes(table)) / NODE_BYTES;
-                let leaves = room.min(MOST_LEAVES).min(keys.len());
-                (buckets, true, branches_and_leaves(&keys, buckets, leaves))
+                let spare = room
+                    .min(MOST_SPARE_NODES)
+                    .min(MOST_NODES_PER_EDGE * keys.len());
+                (buckets, true, nodes::build(buckets, &keys, spare))
             }
         };
 
@@ -156,55 +159,6 @@ fn ordered_keys(table: &Column) -> Vec<u64> {
     }
 }
 
-/// A span of keys, cut into cells whose width is a power of two.
-#[derive(Clone, Copy)]
-struct Cells {
-    lowest: u64,
-    span: u64,
-    shift: u32,
-}
-
-impl Cells {
-    /// The narrowest cells of which `count`, or two, cover the span.
-    fn at_most(count: usize, lowest: u64, highest: u64) -> Self {
-        let span = highest - lowest;
-        let shift = (0..63)
-            .find(|shift| span >> shift < count as u64)
-            .unwrap_or(63);
-        Self {
-            lowest,
-            span,
-            shift,
-        }
-    }
-
-    fn count(self) -> usize {
-        (self.span >> self.shift) as usize + 1
-    }
-
-    fn of(self, key: u64) -> usize {
-        ((key - self.lowest) >> self.shift) as usize
-    }
-
-    /// For every cell, the number of keys before it and the keys in it.
-    fn split(self, keys: &[u64]) -> impl Iterator<Item = (usize, &[u64])> {
-        let mut end = 0;
-        (0..self.count()).map(move |cell| {
-            let start = end;
-            end += keys[start..]
-                .iter()
-                .take_while(|key| self.of(**key) == cell)
-                .count();
-            (start, &keys[start..end])
-        })
-    }
-
-    /// Whether a leaf cannot describe these keys. In a cell one key wide, none is below another.
-    fn are_crowded(self, keys: &[u64]) -> bool {
-        keys.len() > LEAF_EDGES && self.shift > 0
-    }
-}
-
 /// Buckets so fine that an edge seldom shares one, if a root of counts can have them.
 fn spreading_buckets(keys: &[u64]) -> Option<Cells> {
     let (lowest, highest) = (keys[0], keys[keys.len() - 1]);
@@ -217,60 +171,19 @@ fn spreading_buckets(keys: &[u64]) -> Option<Cells> {
     })
 }
 
-/// A branch per bucket and then their leaves, of which there are about `most_leaves` at most.
-fn branches_and_leaves(keys: &[u64], buckets: Cells, most_leaves: usize) -> Vec<u32> {
-    let mut nodes = vec![[0; NODE_WORDS]; buckets.count()];
-    for (branch, (before, bucket)) in buckets.split(keys).enumerate() {
-        let share = (bucket.len() as u64 * most_leaves as u64 / keys.len() as u64) as usize;
-        let cells = leaf_cells(bucket, share.clamp(1, MOST_LEAVES_PER_BRANCH));
-        let dropped_bits = cells.shift.saturating_sub(PREFIX_BITS);
-        let [low, high] = split(cells.lowest);
-        let last_position = (cells.span >> dropped_bits) as u32;
-        nodes[branch] = [
-            low,
-            high,
-            last_position,
-            (nodes.len() as u32) << SHIFT_BITS | cells.shift,
-        ];
-        let leaves = cells.split(bucket);
-        nodes.extend(leaves.map(|(earlier, cell)| leaf(cells, before + earlier, cell)));
-    }
-    nodes.into_flattened()
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-/// The widest cells that leave few of a bucket's edges crowded.
-fn leaf_cells(bucket: &[u64], most: usize) -> Cells {
-    let (Some(&lowest), Some(&highest)) = (bucket.first(), bucket.last()) else {
-        return Cells::at_most(1, 0, 0);
-    };
-    // The kernel clamps keys to the span, which must therefore end above the last edge.
-    let with = |count: usize| Cells::at_most(count.min(most), lowest, highest.saturating_add(1));
-    let crowded_edges = |cells: Cells| -> usize {
-        let crowded = cells
-            .split(bucket)
-            .filter(|(_, cell)| cells.are_crowded(cell));
-        crowded.map(|(_, cell)| cell.len()).sum()
-    };
-    let mut count = (2 * bucket.len()).div_ceil(LEAF_EDGES);
-    while count < most && crowded_edges(with(count)) * EDGES_PER_CROWDED_EDGE > bucket.len() {
-        count *= 2;
+    #[test]
+    fn an_index_keeps_within_its_room() {
+        let clustered = (0..100_000_u64).map(|edge| (edge / 50) << 52 | (edge % 50).pow(5));
+        let table = Column::from_values(Storage::U64, clustered.collect::<Vec<_>>());
+        let size = |room| Index::build(&table, room).words.len() * size_of::<u32>();
+        let least = least_bytes(&table);
+        for room in [least, least + 100_000, 2 * least] {
+            assert!(size(room) <= room);
+        }
+        assert!(size(usize::MAX) > least);
     }
-    with(count)
-}
-
-/// A field holds the complement of an edge's prefix, so that adding a greater prefix carries
-/// out of it. An unused field is zero.
-fn leaf(cells: Cells, before: usize, cell: &[u64]) -> [u32; NODE_WORDS] {
-    if cells.are_crowded(cell) {
-        return [before as u32 | CROWDED, (before + cell.len()) as u32, 0, 0];
-    }
-    let mut leaf = [before as u32, 0, 0, 0];
-    for (field, key) in cell.iter().take(LEAF_EDGES).enumerate() {
-        let place = (key - cells.lowest) & ((1 << cells.shift) - 1);
-        let prefix = (place >> cells.shift.saturating_sub(PREFIX_BITS)) as u32;
-        let complement = (1 << PREFIX_BITS) - 1 - prefix;
-        let offset = (field % FIELDS_PER_WORD) as u32 * FIELD_BITS;
-        leaf[1 + field / FIELDS_PER_WORD] |= complement << offset;
-    }
-    leaf
 }

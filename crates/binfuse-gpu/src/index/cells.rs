@@ -1,0 +1,45 @@
+//! Equal cuts of a span of keys, which every level of the index is made of.
+
+/// A span of keys, cut into cells whose width is a power of two.
+#[derive(Clone, Copy)]
+pub struct Cells {
+    pub lowest: u64,
+    span: u64,
+    pub shift: u32,
+}
+
+impl Cells {
+    /// The narrowest cells of which `count`, or two, cover the span.
+    pub fn at_most(count: usize, lowest: u64, highest: u64) -> Self {
+        let span = highest - lowest;
+        let shift = (0..63)
+            .find(|shift| span >> shift < count as u64)
+            .unwrap_or(63);
+        Self {
+            lowest,
+            span,
+            shift,
+        }
+    }
+
+    pub fn count(self) -> usize {
+        (self.span >> self.shift) as usize + 1
+    }
+
+    fn of(self, key: u64) -> usize {
+        ((key - self.lowest) >> self.shift) as usize
+    }
+
+    /// For every cell, the number of keys before it and the keys in it.
+    pub fn split(self, keys: &[u64]) -> impl Iterator<Item = (usize, &[u64])> {
+        let mut end = 0;
+        (0..self.count()).map(move |cell| {
+            let start = end;
+            end += keys[start..]
+                .iter()
+                .take_while(|key| self.of(**key) == cell)
+                .count();
+            (start, &keys[start..end])
+        })
+    }
+}
