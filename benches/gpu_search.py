@@ -125,6 +125,7 @@ def main() -> None:
     parser.add_argument("binary", type=Path, help="the built example resident_search")
     parser.add_argument("--rows", type=int, default=2**27)
     options = parser.parse_args()
+    binary = options.binary.resolve(strict=True)
     torch.manual_seed(0)
 
     print(f"{torch.cuda.get_device_name()}, {options.rows:,} rows, milliseconds.")
@@ -136,7 +137,7 @@ def main() -> None:
     ratios = []
     for number in TYPES:
         for distribution in DISTRIBUTIONS:
-            for case in measure(options.binary, options.rows, number, distribution):
+            for case in measure(binary, options.rows, number, distribution):
                 ratios.append(case.ratio)
                 print(
                     f"| {case.number} | {case.distribution} | {case.edges:,} | {case.copy:.2f} "

@@ -3,10 +3,11 @@
 use binfuse_plan::program::{Binary, Lane, Op, Program, Step, Unary};
 use cubecl::ir::{DeviceProperties, ElemType, FloatKind, UIntKind};
 
-use crate::kernel::{self, TILE_ROWS};
+use crate::Error;
+use crate::index::MOST_EDGES;
+use crate::kernel::{self, TILE_ROWS, width};
 use crate::rows::{CHUNK_BYTES, Layout};
 use crate::tables::Use;
-use crate::{Error, kernel::width};
 
 /// Every step is written out for each of a thread's rows, and compile time grows faster than
 /// the code does.
@@ -81,6 +82,9 @@ impl Limits {
         let arguments = words * size_of::<u32>() + buffers * ARGUMENT_BYTES_PER_BUFFER;
         within("bytes of arguments", arguments, MOST_ARGUMENT_BYTES)?;
         for table in tables {
+            if let Use::Search(edges) = table {
+                within("edges", program.tables[edges].column.len, MOST_EDGES)?;
+            }
             within(
                 "bytes for one table",
                 table.least_bytes(program),

@@ -42,6 +42,9 @@ const LEAF_EDGES: usize = (NODE_WORDS - 1) * FIELDS_PER_WORD;
 /// Marks a leaf with more edges than fields.
 pub const CROWDED: u32 = 1 << 31;
 
+/// Counts stay below that mark, even when a leaf's unused fields add to them.
+pub const MOST_EDGES: usize = CROWDED as usize - 1 - LEAF_EDGES;
+
 /// Marks a branch whose children are branches.
 pub const FORKS: u32 = 1 << 31;
 
@@ -79,8 +82,8 @@ pub struct Index {
 pub fn least_bytes(table: &Column) -> usize {
     let root = (size_of::<u32>() << MOST_COUNT_BITS).max((2 * NODE_BYTES) << MOST_BRANCH_BITS);
     let keys = (table.len + LEAF_EDGES) * width(table.storage.lane()) as usize / 8;
-    // A branch that spans half of all keys takes two leaves at the least, and there can be two.
-    root + 2 * NODE_BYTES + keys
+    // The node's worth covers a root's last count, and the alignment of the keys.
+    root + NODE_BYTES + keys
 }
 
 impl Index {

@@ -50,9 +50,11 @@ fn add_branches(nodes: &mut Vec<Node>, cells: Cells, edges: Edges, spare: usize,
 /// Adds at most `room` nodes for these edges, and returns the branch that leads to them.
 fn branch(nodes: &mut Vec<Node>, edges: Edges, room: usize, depth: usize) -> Node {
     let Edges { before, keys } = edges;
-    let lowest = keys.first().copied().unwrap_or(0);
-    // The kernel clamps keys to the span, which must therefore end above the last edge.
-    let highest = keys.last().map_or(0, |last| last.saturating_add(1));
+    let [first, last] = [keys.first(), keys.last()].map(|key| key.copied().unwrap_or(0));
+    // The kernel clamps keys to the span, which must therefore end above the last edge. A margin
+    // of two prefixes or more also keeps clamped keys from tying with the outer edges.
+    let margin = ((last - first) >> (PREFIX_BITS - 2)) + 1;
+    let (lowest, highest) = (first.saturating_sub(margin), last.saturating_add(margin));
     let cut = |count: usize| Cells::at_most(count, lowest, highest);
 
     let most = room.min(keys.len() + 1).min(MOST_LEAVES_PER_BRANCH);
