@@ -4,6 +4,10 @@ use binfuse_kernels::{BLOCK, Index, InstructionSet, Number, Strategy};
 use criterion::{BenchmarkId, Criterion, Throughput, criterion_group, criterion_main};
 use rand::{Rng, SeedableRng, rngs::StdRng};
 
+/// As in the command. It also puts large indexes on huge pages.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const ROWS: usize = 1 << 20;
 const TILE_BLOCKS: usize = 16;
 

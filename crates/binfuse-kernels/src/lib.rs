@@ -8,11 +8,13 @@ mod elementwise;
 mod instruction_set;
 mod masks;
 mod number;
+mod prefetch;
 mod search;
 
 pub use block::{BLOCK, Block, Operand};
 pub use elementwise::{gather, map, polynomial, zip};
 pub use instruction_set::InstructionSet;
-pub use masks::{Comparison, compare, select};
+pub use masks::{Comparison, compare, has_nan, select};
 pub use number::{Float, Integer, Number, i64_to_f64};
+pub use prefetch::prefetch;
 pub use search::{Index, Strategy};

@@ -43,12 +43,12 @@ pub(crate) fn mask<S: Simd, T: Number>(
     left: &Block<T>,
     right: &Block<T>,
 ) -> u64 {
-    let width = T::Line::<S>::LEN;
+    let width = T::Vector::<S>::LEN;
     let mut word = 0;
     for vector in 0..BLOCK / width {
         let start = vector * width;
-        let left = T::Line::<S>::from_slice(simd, &left[start..start + width]);
-        let right = T::Line::<S>::from_slice(simd, &right[start..start + width]);
+        let left = T::Vector::<S>::from_slice(simd, &left[start..start + width]);
+        let right = T::Vector::<S>::from_slice(simd, &right[start..start + width]);
         let holds = match comparison {
             Comparison::Equal => left.simd_eq(right),
             Comparison::Less => left.simd_lt(right),
@@ -83,14 +83,23 @@ fn blend<S: Simd, T: Number>(
     otherwise: &Block<T>,
     out: &mut Block<T>,
 ) {
-    let width = T::Line::<S>::LEN;
+    let width = T::Vector::<S>::LEN;
     for vector in 0..BLOCK / width {
         let rows = vector * width..(vector + 1) * width;
-        <T::Line<S> as SimdBase<S>>::Mask::from_bitmask(simd, word >> rows.start)
+        <T::Vector<S> as SimdBase<S>>::Mask::from_bitmask(simd, word >> rows.start)
             .select(
-                T::Line::<S>::from_slice(simd, &then[rows.clone()]),
-                T::Line::<S>::from_slice(simd, &otherwise[rows.clone()]),
+                T::Vector::<S>::from_slice(simd, &then[rows.clone()]),
+                T::Vector::<S>::from_slice(simd, &otherwise[rows.clone()]),
             )
             .store_slice(&mut out[rows]);
     }
+}
+
+/// Whether any value is NaN. Far quicker than finding out which are.
+pub fn has_nan<T: Number>(set: InstructionSet, x: &[Block<T>]) -> bool {
+    dispatch!(set.0, _ => {
+        let (low, high) = x.as_flattened().split_at(x.len() * BLOCK / 2);
+        // One instruction tests two values.
+        low.iter().zip(high).fold(false, |any, (a, b)| any | a.partial_cmp(b).is_none())
+    })
 }

@@ -26,7 +26,7 @@ pub trait Number: SimdElement<Mask: Into<i64>> + Pod + PartialOrd + Send + Sync 
     fn over(self, other: Self) -> Self;
     fn negated(self) -> Self;
 
-    /// About `self - origin`. It never falls as `self` rises, and is at most 0 up to `origin`.
+    /// About `self - origin`. It never falls as `self` rises.
     fn distance_from(self, origin: Self) -> f64;
 
     #[inline(always)]
@@ -81,7 +81,10 @@ macro_rules! integers {
                 times(self, other) -> Self = self.wrapping_mul(other);
                 over(self, other) -> Self = if other == 0 { 0 } else { self.wrapping_div(other) };
                 negated(self) -> Self = self.wrapping_neg();
-                distance_from(self, origin) -> f64 = self.greater(origin).abs_diff(origin) as f64;
+                distance_from(self, origin) -> f64 = {
+                    let size = self.abs_diff(origin) as f64;
+                    if self < origin { -size } else { size }
+                };
             }
         }
 

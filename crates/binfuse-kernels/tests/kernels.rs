@@ -13,6 +13,7 @@ use rstest::rstest;
 enum Shape {
     Uniform,
     HeavyTail,
+    TwoHeavyTails,
     Clusters,
     Ties,
     Extremes,
@@ -23,6 +24,7 @@ fn draw(shape: Shape, rng: &mut StdRng) -> f64 {
     match shape {
         Shape::Uniform => uniform * 2e6 - 1e5,
         Shape::HeavyTail => (uniform * 20.0).exp(),
+        Shape::TwoHeavyTails => ((uniform - 0.5) * std::f64::consts::PI).tan() * 1e4,
         Shape::Clusters => f64::from(rng.random_range(0..5)) * 1e8 + uniform * 900.0,
         Shape::Ties => (uniform * 4.0).floor(),
         Shape::Extremes => {
@@ -34,7 +36,7 @@ fn draw(shape: Shape, rng: &mut StdRng) -> f64 {
 
 fn check_search<T: Number + Debug>(shape: Shape, strategy: Strategy, convert: fn(f64) -> T) {
     let mut rng = StdRng::seed_from_u64(7);
-    for len in [0, 1, 2, 16, 17, 33, 72, 73, 272, 273, 649, 5000] {
+    for len in [0, 1, 2, 24, 25, 49, 72, 73, 272, 273, 649, 5000] {
         let mut keys: Vec<T> = (0..len).map(|_| convert(draw(shape, &mut rng))).collect();
         keys.sort_by(|a, b| a.partial_cmp(b).unwrap());
         let mut x = [[convert(f64::NAN); BLOCK]; 3];
@@ -58,7 +60,7 @@ fn check_search<T: Number + Debug>(shape: Shape, strategy: Strategy, convert: fn
 
 #[rstest]
 fn search_counts_the_keys_below(
-    #[values(Shape::Uniform, Shape::HeavyTail, Shape::Clusters, Shape::Ties, Shape::Extremes)]
+    #[values(Shape::Uniform, Shape::HeavyTail, Shape::TwoHeavyTails, Shape::Clusters, Shape::Ties, Shape::Extremes)]
     shape: Shape,
     #[values(Strategy::Count, Strategy::Binary, Strategy::Cells, Strategy::Tree)]
     strategy: Strategy,
@@ -72,8 +74,26 @@ fn search_counts_the_keys_below(
 }
 
 #[rstest]
+fn search_counts_among_keys_beyond_the_cache(#[values(Strategy::Cells, Strategy::Tree)] strategy: Strategy) {
+    let mut rng = StdRng::seed_from_u64(2);
+    let mut keys: Vec<i64> = (0..140_000).map(|_| rng.random_range(0..1_000_000)).collect();
+    keys.sort_unstable();
+    let x: [Block<i64>; 5] = std::array::from_fn(|_| std::array::from_fn(|_| rng.random_range(-99_999..1_099_999)));
+    let expected = x.map(|block| block.map(|x| keys.partition_point(|key| *key < x) as u32));
+    let index = Index::with_strategy(&keys, strategy);
+    for set in InstructionSet::all() {
+        for blocks in [1, 5] {
+            let mut out = [[0; BLOCK]; 5];
+            index.count_below(set, &x[..blocks], &mut out);
+            assert_eq!(out[..blocks], expected[..blocks], "{set:?}");
+        }
+    }
+}
+
+#[rstest]
 #[case(Shape::Uniform, Strategy::Cells)]
 #[case(Shape::HeavyTail, Strategy::Cells)]
+#[case(Shape::TwoHeavyTails, Strategy::Cells)]
 #[case(Shape::Clusters, Strategy::Tree)]
 #[case(Shape::Ties, Strategy::Tree)]
 fn an_index_is_built_once_rows_pay_for_it(#[case] shape: Shape, #[case] expected: Strategy) {

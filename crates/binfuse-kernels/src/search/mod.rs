@@ -1,6 +1,7 @@
 //! Counts the keys of a sorted list that are below each value.
 
 mod binary;
+mod cell_map;
 mod cells;
 mod count;
 mod tree;
@@ -11,11 +12,12 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use fearless_simd::{Simd, dispatch, prelude::*};
 
 use crate::{BLOCK, Block, InstructionSet, Number};
+use cell_map::{MAX_CROWDING, Map};
 use cells::Cells;
 use tree::Tree;
 
 /// Up to this many bytes of keys, comparing with all of them beats any index.
-const COUNT_BYTES: usize = 128;
+const COUNT_BYTES: usize = 192;
 
 /// Building costs about as much for this many keys as an index saves on one row.
 const KEYS_PER_ROW: usize = 16;
@@ -69,7 +71,7 @@ impl<T: Number, K: AsRef<[T]>> Index<T, K> {
             _ if size_of_val(all) <= COUNT_BYTES => Built::Count,
             Strategy::Count => Built::Count,
             Strategy::Binary => Built::Binary,
-            Strategy::Cells => Built::Cells(Cells::new(all, cells::Map::best(all).0)),
+            Strategy::Cells => Built::Cells(Cells::new(all, Map::best(all).0)),
             Strategy::Tree => Built::Tree(Tree::new(all)),
         };
         Self {
@@ -88,7 +90,7 @@ impl<T: Number, K: AsRef<[T]>> Index<T, K> {
         }
     }
 
-    fn prepare(&self, rows: usize) -> &Built<T> {
+    fn prepare(&self, set: InstructionSet, rows: usize) -> &Built<T> {
         if let Some(built) = self.built.get() {
             return built;
         }
@@ -101,8 +103,8 @@ impl<T: Number, K: AsRef<[T]>> Index<T, K> {
         if seen < keys.len() / KEYS_PER_ROW + BLOCK * 4 || self.building.swap(true, Relaxed) {
             return &Built::Binary;
         }
-        self.built.get_or_init(|| match cells::Map::best(keys) {
-            (map, crowding) if crowding <= cells::MAX_CROWDING => Built::Cells(Cells::new(keys, map)),
+        self.built.get_or_init(|| match Map::best(keys) {
+            (map, crowding) if crowding <= MAX_CROWDING => Built::Cells(dispatch!(set.0, _ => Cells::new(keys, map))),
             _ => Built::Tree(Tree::new(keys)),
         })
     }
@@ -110,7 +112,8 @@ impl<T: Number, K: AsRef<[T]>> Index<T, K> {
     /// Writes how many keys are below each value. No key is below a NaN.
     pub fn count_below(&self, set: InstructionSet, x: &[Block<T>], out: &mut [Block<u32>]) {
         let keys = self.keys.as_ref();
-        match self.prepare(x.len() * BLOCK) {
+        let out = &mut out[..x.len()];
+        match self.prepare(set, x.len() * BLOCK) {
             Built::Count => dispatch!(set.0, simd => count::search(simd, keys, x, out)),
             Built::Binary => binary::search(keys, x, out),
             Built::Cells(cells) => dispatch!(set.0, simd => cells.search(simd, keys, x, out)),

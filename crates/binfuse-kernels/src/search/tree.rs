@@ -6,8 +6,9 @@
 use fearless_simd::Simd;
 
 use super::count_in;
-use crate::{Block, Number};
+use crate::{Block, Number, prefetch};
 
+const UNROLL: usize = 4;
 const LINE_BYTES: usize = 64;
 
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
@@ -52,14 +53,19 @@ impl<T: Number> Tree<T> {
     pub(super) fn search<S: Simd>(&self, simd: S, keys: &[T], x: &[Block<T>], out: &mut [Block<u32>]) {
         let (x, out) = (x.as_flattened(), out.as_flattened_mut());
         let width = Self::WIDTH as u32;
+        let last_leaf = keys.len() as u32 - width;
         out.fill(0);
-        for level in &self.levels {
-            for (node, &x) in out.iter_mut().zip(x) {
-                let separators = bytemuck::cast_slice(std::slice::from_ref(&level[*node as usize]));
-                *node = *node * (width + 1) + count_in::<S, T::Line<S>>(simd, separators, 0, x);
+        for (depth, level) in self.levels.iter().enumerate() {
+            let children = self.levels.get(depth + 1).map_or(keys.as_ptr().cast(), Vec::as_ptr);
+            for (nodes, x) in out.as_chunks_mut::<UNROLL>().0.iter_mut().zip(x.as_chunks::<UNROLL>().0) {
+                for (node, &x) in nodes.iter_mut().zip(x) {
+                    let separators = bytemuck::cast_slice(std::slice::from_ref(&level[*node as usize]));
+                    *node = *node * (width + 1) + count_in::<S, T::Window<S>>(simd, separators, 0, x)
+                        + count_in::<S, T::Window<S>>(simd, separators, width / 2, x);
+                    prefetch(children.wrapping_add(*node as usize));
+                }
             }
         }
-        let last_leaf = keys.len() as u32 - width;
         for (leaf, &x) in out.iter_mut().zip(x) {
             let start = (*leaf * width).min(last_leaf);
             *leaf = start + count_in::<S, T::Line<S>>(simd, keys, start, x);

@@ -8,9 +8,10 @@ mod steps;
 mod tile;
 
 use std::cell::Cell;
+use std::ops::Range;
 
 use arrow::buffer::{Buffer, MutableBuffer};
-use binfuse_kernels::BLOCK;
+use binfuse_kernels::{BLOCK, prefetch};
 use binfuse_plan::program::{Program, Storage};
 
 use layout::{Layout, Line};
@@ -20,6 +21,10 @@ use tile::Tile;
 /// Large enough to hide the cost of choosing each step, and small enough that three buffers of
 /// 64-bit values fit a 32 KiB cache.
 const TILE: usize = 16 * BLOCK;
+
+/// After each step, this much of the next tile is asked for, so that memory works while the steps
+/// do. A core cannot have many more loads under way.
+const PREFETCH_LINES: usize = 32;
 
 thread_local! {
     static SCRATCH: Cell<Vec<Line>> = const { Cell::new(Vec::new()) };
@@ -43,9 +48,13 @@ pub(crate) fn run(program: &Program, rows: usize) -> Vec<Buffer> {
             rows: start..rows.min(start + TILE),
             scratch: &mut scratch,
         };
+        let mut upcoming = lines(program, start + TILE..start + 2 * TILE);
         for (slot, place) in layout.places() {
             if place.varies || start == 0 {
                 machine.execute(&mut tile, slot);
+            }
+            if place.varies {
+                upcoming.by_ref().take(PREFETCH_LINES).for_each(prefetch);
             }
         }
         for (output, buffer) in program.outputs.iter().zip(&mut outputs) {
@@ -59,6 +68,14 @@ pub(crate) fn run(program: &Program, rows: usize) -> Vec<Buffer> {
     }
     SCRATCH.set(scratch);
     outputs.into_iter().map(Buffer::from).collect()
+}
+
+/// The addresses of the inputs' cache lines over some rows.
+fn lines(program: &Program, rows: Range<usize>) -> impl Iterator<Item = *const u8> {
+    program.columns.iter().flat_map(move |column| {
+        let [start, end] = [rows.start, rows.end].map(|row| row.min(column.len) * column.storage.bits() / 8);
+        (start..end).step_by(size_of::<Line>()).map(|offset| column.bytes.as_ptr().wrapping_add(offset))
+    })
 }
 
 /// Appends values, narrowed to `storage`, up to `most` bytes.

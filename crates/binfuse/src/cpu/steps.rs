@@ -99,7 +99,7 @@ impl<'a> Machine<'a> {
                 });
                 if order != NanOrder::Unordered {
                     with_lane!(lane_of(left), floats, T => {
-                        compare_nans::<T>(set, relation, order, read.operand(left), read.operand(right), out)
+                        compare_nans::<T>(set, relation, order, [read.blocks(left), read.blocks(right)], out)
                     });
                 }
             }
@@ -227,12 +227,15 @@ fn gather(table: &Column, positions: &[Block<u32>], out: &mut [u8]) {
 /// Visits the block and row of each pair with a NaN. They are rare, so the loops leave them out.
 fn for_each_nan<T: Float>(
     set: InstructionSet,
-    [left, right]: [Operand<Block<T>>; 2],
-    blocks: usize,
+    operands: &[&[Block<T>]],
     mut visit: impl FnMut(usize, usize),
 ) {
-    let masks = &mut [0; TILE / BLOCK][..blocks];
-    kernels::compare(set, Comparison::EitherIsNan, left, right, masks);
+    if !operands.iter().any(|blocks| kernels::has_nan(set, blocks)) {
+        return;
+    }
+    let (left, right) = (operands[0], operands[operands.len() - 1]);
+    let masks = &mut [0; TILE / BLOCK][..left.len().max(right.len())];
+    kernels::compare(set, Comparison::EitherIsNan, Operand::new(left), Operand::new(right), masks);
     for (block, mask) in masks.iter_mut().enumerate() {
         while *mask != 0 {
             visit(block, mask.trailing_zeros() as usize);
@@ -242,7 +245,7 @@ fn for_each_nan<T: Float>(
 }
 
 fn place_nans<T: Float>(set: InstructionSet, order: NanOrder, len: u32, x: &[Block<T>], out: &mut [Block<u32>]) {
-    for_each_nan(set, [Operand::new(x); 2], x.len(), |block, row| {
+    for_each_nan(set, &[x], |block, row| {
         let is_lowest = order == NanOrder::BySign && x[block][row].is_sign_negative();
         out[block][row] = if is_lowest { 0 } else { len };
     });
@@ -252,12 +255,11 @@ fn compare_nans<T: Float>(
     set: InstructionSet,
     relation: Relation,
     order: NanOrder,
-    left: Operand<Block<T>>,
-    right: Operand<Block<T>>,
+    operands: [&[Block<T>]; 2],
     out: &mut [u64],
 ) {
-    for_each_nan(set, [left, right], out.len(), |block, row| {
-        let (left, right) = (left.get(block)[row], right.get(block)[row]);
+    for_each_nan(set, &operands, |block, row| {
+        let [left, right] = operands.map(|blocks| Operand::new(blocks).get(block)[row]);
         let ordering = match order {
             NanOrder::BySign => left.total_cmp(right),
             _ => left.is_nan().cmp(&right.is_nan()),
