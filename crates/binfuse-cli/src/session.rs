@@ -63,7 +63,8 @@ impl Session {
             return Ok(());
         }
         let mut report = format!("{rows} row(s) in {:.4} s.", started.elapsed().as_secs_f64());
-        if let device @ (Device::Cuda(_) | Device::Wgpu) = placement.device {
+        let device = placement.device;
+        if device.is_gpu() {
             let (cpu, gpu) = (placement.cpu_rows() - cpu_before, placement.gpu_rows() - gpu_before);
             report += &format!(" Programs ran on {gpu} rows on {device} and {cpu} on cpu.");
         }

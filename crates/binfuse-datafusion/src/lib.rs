@@ -14,6 +14,7 @@
 //! ```
 
 mod bridge;
+pub mod foreign;
 pub mod functions;
 mod planner;
 mod scalar;

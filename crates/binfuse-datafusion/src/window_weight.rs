@@ -3,12 +3,11 @@
 use std::sync::{Arc, LazyLock};
 
 use binfuse::{Evaluator, Expression, Function, Input, Placement, Window};
-use datafusion::arrow::array::{ArrayRef, Int64Array};
-use datafusion::arrow::datatypes::{DataType, Field, FieldRef};
+use datafusion::arrow::array::{ArrayRef, Int64Array, RecordBatch};
+use datafusion::arrow::datatypes::{DataType, Field, FieldRef, Schema};
 use datafusion::common::{Result, plan_err};
 use datafusion::logical_expr::function::{PartitionEvaluatorArgs, WindowUDFFieldArgs};
-use datafusion::logical_expr::{Documentation, PartitionEvaluator, Signature, WindowUDF, WindowUDFImpl};
-use datafusion::physical_expr::expressions::Literal;
+use datafusion::logical_expr::{ColumnarValue, Documentation, PartitionEvaluator, Signature, WindowUDF, WindowUDFImpl};
 
 use crate::bridge::{execution_error, plan_error};
 use crate::scalar::{Arguments, Entry, KIND, PARAM, window};
@@ -47,13 +46,19 @@ impl WindowUDFImpl for WindowWeight {
     }
 
     fn partition_evaluator(&self, args: PartitionEvaluatorArgs) -> Result<Box<dyn PartitionEvaluator>> {
-        let literals = args.input_exprs().iter().map(|arg| arg.downcast_ref().map(Literal::value));
+        // An expression from another library cannot be inspected, but a constant needs no columns.
+        let nothing = RecordBatch::new_empty(Arc::new(Schema::empty()));
+        let values: Vec<_> = args.input_exprs().iter().map(|arg| arg.evaluate(&nothing)).collect();
+        let literals = values.iter().map(|value| match value {
+            Ok(ColumnarValue::Scalar(constant)) => Some(constant),
+            _ => None,
+        });
         let arguments = Arguments {
             types: args.input_fields().iter().map(|field| field.data_type().clone()).collect(),
             constants: literals.collect(),
         };
         if arguments.constants.contains(&None) {
-            return plan_err!("window_weight: kind and param must be literals");
+            return plan_err!("window_weight: kind and param must be constants");
         }
         let window = window(&arguments, 0, 1).map_err(|error| plan_error(error.in_function(ENTRY.name)))?;
         Ok(Box::new(Weights(window)))

@@ -20,7 +20,7 @@ const MOST_THREADS: usize = 16;
 
 /// An open device, shared by all threads.
 pub struct Gpu {
-    device: Box<dyn Device>,
+    pub(crate) device: Box<dyn Device>,
 }
 
 /// A range of rows, and where each of its outputs goes.

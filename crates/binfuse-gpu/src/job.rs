@@ -22,7 +22,7 @@ pub struct Job<'a> {
 /// Some of a job's rows on the device, with room for their outputs.
 pub struct Chunk {
     layout: Layout,
-    outputs: Handle,
+    pub outputs: Handle,
     launch: Launch,
 }
 
@@ -42,11 +42,18 @@ impl<'a> Job<'a> {
 
     /// Sends a range of rows that starts on a tile.
     pub fn upload(&self, rows: Range<usize>) -> Result<Chunk, Error> {
+        self.chunk(rows.len(), |layout| {
+            let parts = layout.columns.parts(column_bytes(self.program, &rows)?);
+            self.device.upload(layout.columns.size, &parts)
+        })
+    }
+
+    /// A chunk whose buffer of columns comes from `fill`.
+    pub fn chunk(&self, rows: usize, fill: impl FnOnce(&Layout) -> Result<Handle, Error>) -> Result<Chunk, Error> {
         // A launch takes at least one tile.
-        let padded_rows = rows.len().max(1);
+        let padded_rows = rows.max(1);
         let layout = Layout::of(self.program, padded_rows);
-        let parts = layout.columns.parts(column_bytes(self.program, &rows)?);
-        let columns = self.device.upload(layout.columns.size, &parts)?;
+        let columns = fill(&layout)?;
         let outputs = self.device.allocate(layout.outputs.size)?;
         let tables = self.tables.iter().map(|(_, table)| table.buffer.clone());
         let launch = Launch {

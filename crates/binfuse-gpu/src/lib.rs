@@ -22,6 +22,7 @@
 // With no runtime, nothing can be opened, so the code behind `Gpu` is never reached.
 #![cfg_attr(not(any(feature = "cuda", feature = "wgpu")), allow(dead_code))]
 
+mod card;
 mod device;
 mod error;
 mod gpu;
@@ -34,6 +35,7 @@ mod rows;
 mod runtime;
 mod tables;
 
+pub use card::{CardMemory, Strided};
 pub use error::Error;
 pub use gpu::Gpu;
 pub use resident::Resident;

@@ -1,9 +1,11 @@
 //! Arrow's five list layouts, read as one.
 
 use std::ops::Range;
+use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray};
-use arrow::datatypes::DataType;
+use arrow::array::{Array, ArrayRef, AsArray, LargeListArray};
+use arrow::buffer::OffsetBuffer;
+use arrow::datatypes::{DataType, Field};
 
 /// Where a row's items lie among the values.
 pub type Span<'a> = Box<dyn Fn(usize) -> Range<usize> + 'a>;
@@ -42,4 +44,10 @@ pub fn row(array: &dyn Array, row: usize) -> Option<ArrayRef> {
     let (values, span) = parts(array).filter(|_| array.is_valid(row))?;
     let span = span(row);
     Some(values.slice(span.start, span.len()))
+}
+
+/// A list of one row, which holds these items.
+pub fn of(items: ArrayRef) -> crate::Result<ArrayRef> {
+    let item = Arc::new(Field::new_list_field(items.data_type().clone(), true));
+    Ok(Arc::new(LargeListArray::try_new(item, OffsetBuffer::from_lengths([items.len()]), items, None)?))
 }

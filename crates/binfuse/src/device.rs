@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use arrow::buffer::Buffer;
 use binfuse_plan::program::Program;
 
-use crate::{Error, Result, cpu};
+use crate::{Error, Result};
 
 /// A choice of device. One that is named is used or reported as an error, never skipped.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -34,18 +34,21 @@ impl Device {
         }
     }
 
-    /// Starts the device, or says why it cannot be used.
-    pub fn open(self) -> Result<()> {
-        self.run_on_gpu(None, 0).map(drop)
+    /// Whether this names a GPU.
+    pub fn is_gpu(self) -> bool {
+        matches!(self, Self::Cuda(_) | Self::Wgpu)
     }
 
-    /// The outputs, or `None` if this is no GPU or the program is beyond it.
-    fn run_on_gpu(self, program: Option<&Program>, rows: usize) -> Result<Option<Vec<Buffer>>> {
-        match self {
-            Self::Auto | Self::Cpu => Ok(None),
-            _ => gpu::run(self, program, rows)
-                .map_err(|reason| Error::Device(format!("cannot use the device {self}: {reason}"))),
+    /// Starts the device, or says why it cannot be used.
+    pub fn open(self) -> Result<()> {
+        match self.is_gpu() {
+            true => gpu::open(self).map(drop).map_err(|reason| self.failure(reason)),
+            false => Ok(()),
         }
+    }
+
+    pub(crate) fn failure(self, reason: impl fmt::Display) -> Error {
+        Error::Device(format!("cannot use the device {self}: {reason}"))
     }
 }
 
@@ -104,18 +107,19 @@ impl Placement {
         self.gpu_rows.load(Relaxed)
     }
 
-    /// A buffer for each output of the program.
-    pub(crate) fn run(&self, program: &Program, rows: usize) -> Result<Vec<Buffer>> {
-        let Some(outputs) = self.device.run_on_gpu(Some(program), rows)? else {
-            return Ok(self.run_on_cpu(program, rows));
-        };
-        self.gpu_rows.fetch_add(rows as u64, Relaxed);
-        Ok(outputs)
+    /// A buffer for each output, or `None` if no GPU is chosen or the program is beyond it.
+    pub(crate) fn run_on_gpu(&self, program: impl FnOnce() -> Program, rows: usize) -> Result<Option<Vec<Buffer>>> {
+        if !self.device.is_gpu() {
+            return Ok(None);
+        }
+        let outputs = gpu::run(self.device, &program(), rows).map_err(|reason| self.device.failure(reason))?;
+        Ok(outputs.inspect(|_| {
+            self.gpu_rows.fetch_add(rows as u64, Relaxed);
+        }))
     }
 
-    pub(crate) fn run_on_cpu(&self, program: &Program, rows: usize) -> Vec<Buffer> {
+    pub(crate) fn count_cpu_rows(&self, rows: usize) {
         self.cpu_rows.fetch_add(rows as u64, Relaxed);
-        cpu::run(program, rows)
     }
 }
 
@@ -132,14 +136,17 @@ mod gpu {
 
     use super::{Buffer, Device, Program};
 
-    pub fn run(device: Device, program: Option<&Program>, rows: usize) -> Result<Option<Vec<Buffer>>, Error> {
-        let gpu = Gpu::open(match device {
+    pub fn open(device: Device) -> Result<std::sync::Arc<Gpu>, Error> {
+        Gpu::open(match device {
             Device::Cuda(number) => Runtime::Cuda(number),
             _ => Runtime::Wgpu,
-        })?;
-        match program.map(|program| gpu.run(program, rows)) {
-            Some(Err(Error::Unsupported(_))) => Ok(None),
-            outputs => outputs.transpose(),
+        })
+    }
+
+    pub fn run(device: Device, program: &Program, rows: usize) -> Result<Option<Vec<Buffer>>, Error> {
+        match open(device)?.run(program, rows) {
+            Err(Error::Unsupported(_)) => Ok(None),
+            outputs => outputs.map(Some),
         }
     }
 
@@ -160,7 +167,11 @@ mod gpu {
 
     const REASON: &str = "binfuse was built without the cuda and wgpu features";
 
-    pub fn run(_: Device, _: Option<&Program>, _: usize) -> Result<Option<Vec<Buffer>>, &'static str> {
+    pub fn open(_: Device) -> Result<(), &'static str> {
+        Err(REASON)
+    }
+
+    pub fn run(_: Device, _: &Program, _: usize) -> Result<Option<Vec<Buffer>>, &'static str> {
         Err(REASON)
     }
 

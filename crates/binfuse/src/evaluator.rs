@@ -1,6 +1,8 @@
 //! Arrow in, Arrow out.
 
+use std::fmt;
 use std::ops::Range;
+use std::sync::{Arc, PoisonError, RwLock};
 
 use arrow::array::{Array, ArrayRef, UInt32Array};
 use arrow::compute::{concat, take};
@@ -8,11 +10,14 @@ use arrow::datatypes::DataType;
 use binfuse_plan::expression::Node;
 
 use crate::edges::Cache;
-use crate::lower::Lowering;
-use crate::{Error, Expression, Placement, Result, lists};
+use crate::lower::{Lowering, Reusable};
+use crate::{Edges, Error, Expression, Placement, Result, lists};
 
 /// Rows that share their lists are worth a program of their own from about this many.
 const SHORTEST_RUN: usize = 128;
+
+/// Batches with and without nulls lower differently, so a few lowerings are kept.
+const RECENT_LOWERINGS: usize = 4;
 
 /// The values of one of an expression's inputs.
 #[derive(Clone, Debug)]
@@ -50,12 +55,31 @@ impl Input {
 /// Evaluates expressions, and keeps their edges checked and indexed from one batch to the next.
 ///
 /// Use one for each expression of a query, from any number of threads.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Evaluator {
     pub(crate) cache: Cache,
+    pub(crate) assumes_sorted: bool,
+    recent: RwLock<Arc<[Arc<Reusable>]>>,
+}
+
+impl fmt::Debug for Evaluator {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Evaluator").finish_non_exhaustive()
+    }
 }
 
 impl Evaluator {
+    /// One that does not check the order of edges. If they are out of order, its results are
+    /// meaningless but in range.
+    pub fn assuming_sorted() -> Self {
+        Self { assumes_sorted: true, ..Self::default() }
+    }
+
+    /// Uses the indexes of these edges, and adds to them, whenever it meets their values.
+    pub fn adopt(&self, edges: &Edges) {
+        self.cache.adopt(&edges.source);
+    }
+
     /// An array of `rows` values for each output of the expression.
     pub fn evaluate(
         &self,
@@ -92,10 +116,24 @@ impl Evaluator {
         rows: usize,
         placement: &Placement,
     ) -> Result<Vec<ArrayRef>> {
+        let reusable = self.recent.read().unwrap_or_else(PoisonError::into_inner).clone();
+        let suited = reusable.iter().find_map(|known| Some((known, known.columns(expression, inputs)?)));
+        // Only a fresh lowering can put a fault into words.
+        if let Some((known, columns)) = suited
+            && let Ok(results) = known.lowered.run(columns, rows, placement)?
+        {
+            return Ok(results);
+        }
         let started = self.cache.now();
-        let results = Lowering::new(self, expression, inputs, rows, placement).evaluate();
+        let mut lowering = Lowering::new(self, expression, inputs, rows, placement);
+        let (lowered, columns) = lowering.finish();
         self.cache.trim(started);
-        results
+        let results = lowered.run(columns, rows, placement)?.map_err(|fault| lowering.error(fault))?;
+        if let Some(newest) = lowering.into_reusable(lowered) {
+            let kept = [Arc::new(newest)].into_iter().chain(reusable.iter().cloned()).take(RECENT_LOWERINGS);
+            *self.recent.write().unwrap_or_else(PoisonError::into_inner) = kept.collect();
+        }
+        Ok(results)
     }
 }
 

@@ -19,12 +19,15 @@
 //! # Ok::<(), binfuse::Error>(())
 //! ```
 
+#[cfg(feature = "cuda")]
+pub mod card;
 mod cpu;
 mod device;
 mod edges;
 mod evaluator;
 mod functions;
 mod lower;
+pub mod threads;
 
 pub use binfuse_plan::program::{NanOrder, Relation, Storage};
 pub use binfuse_plan::{
@@ -32,4 +35,5 @@ pub use binfuse_plan::{
     expression, lists, types,
 };
 pub use device::{Device, Placement, devices};
+pub use edges::Edges;
 pub use evaluator::{Evaluator, Input};

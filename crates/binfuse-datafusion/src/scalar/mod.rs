@@ -17,6 +17,5 @@ pub(crate) use options::{Arguments, window};
 pub(crate) use select::Select;
 
 pub(crate) fn all() -> impl Iterator<Item = ScalarUDF> {
-    let selects = ["where", "if_else"].map(|name| Select::new(name).into());
-    Kind::ALL.into_iter().map(|kind| Call::new(kind).into()).chain(selects)
+    Kind::ALL.into_iter().map(|kind| Call::new(kind).into()).chain(Select::all())
 }

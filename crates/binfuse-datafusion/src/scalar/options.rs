@@ -15,7 +15,7 @@ pub(crate) struct Arguments<'a> {
 
 impl Kind {
     /// The positions of the options, which must be the same on every row.
-    pub(super) fn options(self) -> &'static [usize] {
+    pub(crate) fn options(self) -> &'static [usize] {
         match self {
             Self::SearchSorted => &[2, 4],
             Self::Bucketize => &[2],

@@ -12,7 +12,7 @@ use datafusion::logical_expr::simplify::{ExprSimplifyResult, SimplifyContext};
 use datafusion::logical_expr::type_coercion::other::get_coerce_type_for_case_expression;
 use datafusion::logical_expr::{
     Case, ColumnarValue, Documentation, Expr, ExprSchemable, ReturnFieldArgs, ScalarFunctionArgs,
-    ScalarUDFImpl, Signature, lit,
+    ScalarUDF, ScalarUDFImpl, Signature, lit,
 };
 
 use super::{Entry, names};
@@ -40,6 +40,11 @@ const fn entry(name: &'static str) -> Entry {
 }
 
 impl Select {
+    /// Under both of its names.
+    pub(crate) fn all() -> [ScalarUDF; 2] {
+        ["where", "if_else"].map(|name| Self::new(name).into())
+    }
+
     pub(crate) fn new(name: &'static str) -> Self {
         Self {
             name,

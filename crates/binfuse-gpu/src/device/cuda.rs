@@ -8,9 +8,11 @@ use cubecl::cuda::{CudaDevice, CudaRuntime, install};
 use cubecl::server::{Handle, ServerError};
 use cudarc::driver::{CudaContext, DriverError, result, sys};
 
+use super::foreign::Foreign;
 use super::pinned::Pinned;
 use super::server::Server;
 use super::{Device, Part, Pending};
+use crate::card::Card;
 use crate::error::{Error, failed};
 use crate::kernel::Launch;
 use crate::limits::Limits;
@@ -61,6 +63,7 @@ pub fn open(ordinal: usize) -> Result<Box<dyn Device>, Error> {
     server.limits.has_64_bit_floats = true;
     Ok(Box::new(Cuda {
         server,
+        foreign: Foreign::new(context.clone()),
         context,
         idle: Mutex::default(),
     }))
@@ -72,6 +75,7 @@ fn refused(cause: DriverError) -> Error {
 
 struct Cuda {
     server: Server<CudaRuntime>,
+    foreign: Foreign,
     context: Arc<CudaContext>,
     /// Pinning takes milliseconds, so there are as many as were ever in use at once.
     idle: Mutex<Vec<Pinned>>,
@@ -119,7 +123,7 @@ impl Device for Cuda {
     }
 
     fn download(&self, buffer: &Handle, parts: &mut [Part<&mut [u8]>]) -> Result<(), Error> {
-        let address = self.server.finish(|client| address(client, buffer))?;
+        let address = self.address_of(buffer)?;
         let size = buffer.size_in_used() as usize;
         // SAFETY: `buffer` keeps these `size` bytes, and `finish` waited for their writers.
         self.transfer(|pinned| unsafe { pinned.receive(address, size, parts) })
@@ -127,5 +131,13 @@ impl Device for Cuda {
 
     fn launch(&self, launch: Launch) -> Result<Pending, Error> {
         self.server.launch(launch)
+    }
+
+    fn card(&self) -> Result<&dyn Card, Error> {
+        Ok(&self.foreign)
+    }
+
+    fn address_of(&self, buffer: &Handle) -> Result<u64, Error> {
+        self.server.finish(|client| address(client, buffer))
     }
 }

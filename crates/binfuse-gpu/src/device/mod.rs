@@ -3,6 +3,8 @@
 #[cfg(feature = "cuda")]
 pub mod cuda;
 #[cfg(feature = "cuda")]
+mod foreign;
+#[cfg(feature = "cuda")]
 mod pinned;
 mod server;
 #[cfg(feature = "wgpu")]
@@ -11,6 +13,7 @@ pub mod wgpu;
 use cubecl::server::Handle;
 
 use crate::Error;
+use crate::card::{Card, not_cuda};
 use crate::kernel::Launch;
 use crate::limits::Limits;
 pub use server::Pending;
@@ -36,6 +39,16 @@ pub trait Device: Send + Sync {
 
     /// Starts a kernel, compiling it the first time.
     fn launch(&self, launch: Launch) -> Result<Pending, Error>;
+
+    /// The memory that can be shared with other libraries.
+    fn card(&self) -> Result<&dyn Card, Error> {
+        Err(not_cuda())
+    }
+
+    /// Where a buffer is in that memory, once all work on it has ended.
+    fn address_of(&self, _buffer: &Handle) -> Result<u64, Error> {
+        Err(not_cuda())
+    }
 }
 
 #[cfg(not(all(feature = "cuda", feature = "wgpu")))]

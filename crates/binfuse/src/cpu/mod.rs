@@ -7,15 +7,16 @@ mod layout;
 mod steps;
 mod tile;
 
+use std::any::Any;
 use std::cell::Cell;
 use std::ops::Range;
+use std::sync::Arc;
 
 use arrow::buffer::{Buffer, MutableBuffer};
-use binfuse_kernels::{BLOCK, prefetch};
-use binfuse_plan::program::{Program, Storage};
+use binfuse_kernels::{BLOCK, InstructionSet, prefetch};
+use binfuse_plan::program::{Column, Program, Storage};
 
 use layout::{Layout, Line};
-use steps::Machine;
 use tile::Tile;
 
 /// Large enough to hide the cost of choosing each step, and small enough that three buffers of
@@ -30,49 +31,66 @@ thread_local! {
     static SCRATCH: Cell<Vec<Line>> = const { Cell::new(Vec::new()) };
 }
 
-/// A buffer for each output.
-pub(crate) fn run(program: &Program, rows: usize) -> Vec<Buffer> {
-    let layout = Layout::new(program);
-    let machine = Machine::new(program);
-    let mut scratch = SCRATCH.take();
-    scratch.resize(scratch.len().max(layout.lines), Line::ZERO);
-    let bytes = |storage: Storage, rows: usize| (rows * storage.bits()).div_ceil(8);
-    let mut outputs: Vec<_> = (program.outputs.iter())
-        .map(|output| MutableBuffer::with_capacity(bytes(output.storage, rows)))
-        .collect();
+/// What the CPU works out for a program once, whatever its columns.
+pub(crate) struct Machine {
+    set: InstructionSet,
+    layout: Layout,
+    /// For each table that is searched, its `Index`.
+    indexes: Vec<Option<Arc<dyn Any + Send + Sync>>>,
+}
 
-    for start in (0..rows).step_by(TILE) {
-        let mut tile = Tile {
-            program,
-            layout: &layout,
-            rows: start..rows.min(start + TILE),
-            scratch: &mut scratch,
-        };
-        let mut upcoming = lines(program, start + TILE..start + 2 * TILE);
-        for (slot, place) in layout.places() {
-            if place.varies || start == 0 {
-                machine.execute(&mut tile, slot);
-            }
-            if place.varies {
-                upcoming.by_ref().take(PREFETCH_LINES).for_each(prefetch);
-            }
-        }
-        for (output, buffer) in program.outputs.iter().zip(&mut outputs) {
-            let values = tile.reader().bytes(output.slot);
-            let end = bytes(output.storage, tile.rows.end);
-            // A value that is the same on every row is one block long, and repeats.
-            while buffer.len() < end {
-                append(buffer, values, output.storage, end - buffer.len());
-            }
+impl Machine {
+    pub(crate) fn new(program: &Program) -> Self {
+        Self {
+            set: InstructionSet::best(),
+            layout: Layout::new(program),
+            indexes: steps::indexes(program),
         }
     }
-    SCRATCH.set(scratch);
-    outputs.into_iter().map(Buffer::from).collect()
+
+    /// A buffer for each output of the program that this was made for, run on `columns`.
+    pub(crate) fn run(&self, program: &Program, columns: &[Column], rows: usize) -> Vec<Buffer> {
+        let mut scratch = SCRATCH.take();
+        scratch.resize(scratch.len().max(self.layout.lines), Line::ZERO);
+        let bytes = |storage: Storage, rows: usize| (rows * storage.bits()).div_ceil(8);
+        let mut outputs: Vec<_> = (program.outputs.iter())
+            .map(|output| MutableBuffer::with_capacity(bytes(output.storage, rows)))
+            .collect();
+
+        for start in (0..rows).step_by(TILE) {
+            let mut tile = Tile {
+                program,
+                columns,
+                layout: &self.layout,
+                rows: start..rows.min(start + TILE),
+                scratch: &mut scratch,
+            };
+            let mut upcoming = lines(columns, start + TILE..start + 2 * TILE);
+            for (slot, place) in self.layout.places() {
+                if place.varies || start == 0 {
+                    self.execute(&mut tile, slot);
+                }
+                if place.varies {
+                    upcoming.by_ref().take(PREFETCH_LINES).for_each(prefetch);
+                }
+            }
+            for (output, buffer) in program.outputs.iter().zip(&mut outputs) {
+                let values = tile.reader().bytes(output.slot);
+                let end = bytes(output.storage, tile.rows.end);
+                // A value that is the same on every row is one block long, and repeats.
+                while buffer.len() < end {
+                    append(buffer, values, output.storage, end - buffer.len());
+                }
+            }
+        }
+        SCRATCH.set(scratch);
+        outputs.into_iter().map(Buffer::from).collect()
+    }
 }
 
 /// The addresses of the inputs' cache lines over some rows.
-fn lines(program: &Program, rows: Range<usize>) -> impl Iterator<Item = *const u8> {
-    program.columns.iter().flat_map(move |column| {
+fn lines(columns: &[Column], rows: Range<usize>) -> impl Iterator<Item = *const u8> {
+    columns.iter().flat_map(move |column| {
         let [start, end] = [rows.start, rows.end].map(|row| row.min(column.len) * column.storage.bits() / 8);
         (start..end).step_by(size_of::<Line>()).map(|offset| column.bytes.as_ptr().wrapping_add(offset))
     })

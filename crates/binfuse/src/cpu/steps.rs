@@ -13,7 +13,7 @@ use binfuse_plan::program::{
 };
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
-use super::TILE;
+use super::{Machine, TILE};
 use super::tile::{Reader, Tile};
 
 type Index<T> = kernels::Index<T, ScalarBuffer<T>>;
@@ -30,51 +30,42 @@ macro_rules! with_lane {
     };
 }
 
-pub(super) struct Machine<'a> {
-    set: InstructionSet,
-    program: &'a Program,
-    /// For each table that is searched, its `Index`.
-    indexes: Vec<Option<Arc<dyn Any + Send + Sync>>>,
-}
-
-impl<'a> Machine<'a> {
-    pub(super) fn new(program: &'a Program) -> Self {
-        fn index<T: Number + ArrowNativeType>(table: &Table) -> Arc<dyn Any + Send + Sync> {
-            table.derived(0, || Index::<T>::new(table.column.bytes.clone().into()))
-        }
-        let mut indexes = vec![None; program.tables.len()];
-        for step in &program.steps {
-            if let Op::Search { table, x, .. } = step.op {
-                let lane = program.steps[x.0].lane;
-                indexes[table] = Some(with_lane!(lane, integers | floats, T => index::<T>(&program.tables[table])));
-            }
-        }
-        Self {
-            set: InstructionSet::best(),
-            program,
-            indexes,
+/// For each table that the program searches, its `Index`.
+pub(super) fn indexes(program: &Program) -> Vec<Option<Arc<dyn Any + Send + Sync>>> {
+    fn index<T: Number + ArrowNativeType>(table: &Table) -> Arc<dyn Any + Send + Sync> {
+        table.derived(0, || Index::<T>::new(table.column.bytes.clone().into()))
+    }
+    let mut indexes = vec![None; program.tables.len()];
+    for step in &program.steps {
+        if let Op::Search { table, x, .. } = step.op {
+            let lane = program.steps[x.0].lane;
+            indexes[table] = Some(with_lane!(lane, integers | floats, T => index::<T>(&program.tables[table])));
         }
     }
+    indexes
+}
 
+impl Machine {
     pub(super) fn execute(&self, tile: &mut Tile, slot: Slot) {
-        let Step { op, lane } = self.program.steps[slot.0];
-        let lane_of = |operand: Slot| self.program.steps[operand.0].lane;
+        let (program, columns) = (tile.program, tile.columns);
+        let Step { op, lane } = program.steps[slot.0];
+        let lane_of = |operand: Slot| program.steps[operand.0].lane;
         let (read, out) = tile.split(slot);
         let (set, read) = (self.set, &read);
         match op {
             Op::Load(_) if read.in_place(slot).is_some() => {}
-            Op::Load(column) => load(&self.program.columns[column], read, out),
-            Op::Constant(constant) => fill(lane, self.program.constants[constant], out),
+            Op::Load(column) => load(&columns[column], read, out),
+            Op::Constant(constant) => fill(lane, program.constants[constant], out),
             Op::Search { table, x, order } => {
                 let out = cast_slice_mut(out);
                 with_lane!(lane_of(x), integers | floats, T => self.search::<T>(table, read.blocks(x), out));
                 if lane_of(x).is_float() {
-                    let len = self.program.tables[table].column.len as u32;
+                    let len = program.tables[table].column.len as u32;
                     with_lane!(lane_of(x), floats, T => place_nans::<T>(set, order, len, read.blocks(x), out));
                 }
             }
             Op::Gather { table, position } => {
-                gather(&self.program.tables[table].column, read.blocks(position), out);
+                gather(&program.tables[table].column, read.blocks(position), out);
             }
             Op::Select { condition, then, otherwise } => {
                 let masks = read.operand(condition);
@@ -113,7 +104,7 @@ impl<'a> Machine<'a> {
             Op::Unary(Unary::SquareRoot, x) => with_lane!(lane, floats, T => self.map(read, x, out, T::square_root)),
             Op::Binary(op, left, right) => self.binary(op, lane, read, [left, right], out),
             Op::Polynomial { x, first, terms } => {
-                let coefficients = cast_slice(&self.program.constants[first..first + terms]);
+                let coefficients = cast_slice(&program.constants[first..first + terms]);
                 kernels::polynomial(set, coefficients, read.blocks(x), cast_slice_mut(out));
             }
             Op::Convert(x) if (lane_of(x), lane) == (Lane::I64, Lane::F64) => {

@@ -3,13 +3,14 @@
 use std::ops::Range;
 
 use binfuse_kernels::{BLOCK, Operand};
-use binfuse_plan::program::{Op, Program, Slot};
+use binfuse_plan::program::{Column, Op, Program, Slot};
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
 use super::layout::{Layout, Line, origin};
 
 pub(super) struct Tile<'a> {
     pub program: &'a Program,
+    pub columns: &'a [Column],
     pub layout: &'a Layout,
     pub rows: Range<usize>,
     pub scratch: &'a mut [Line],
@@ -26,6 +27,7 @@ impl<'a> Tile<'a> {
     {
         Reader {
             program: self.program,
+            columns: self.columns,
             layout: self.layout,
             rows: self.rows.clone(),
             before,
@@ -54,6 +56,7 @@ impl<'a> Tile<'a> {
 /// Reads earlier results.
 pub(super) struct Reader<'a> {
     program: &'a Program,
+    columns: &'a [Column],
     layout: &'a Layout,
     pub rows: Range<usize>,
     before: &'a [u8],
@@ -75,7 +78,7 @@ impl<'a> Reader<'a> {
         let Op::Load(column) = self.program.steps[origin(self.program, slot).0].op else {
             return None;
         };
-        let column = &self.program.columns[column];
+        let column = &self.columns[column];
         let width = column.storage.bits() / 8;
         (width >= size_of::<u32>() && self.rows.len().is_multiple_of(BLOCK))
             .then(|| &column.bytes[self.rows.start * width..self.rows.end * width])

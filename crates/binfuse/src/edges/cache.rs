@@ -110,6 +110,15 @@ impl Cache {
 
     /// The source for these values: known by their buffers, else by their contents, else new.
     pub(crate) fn source(&self, values: ArrayRef) -> Arc<Source> {
+        self.source_or(values, Source::new)
+    }
+
+    /// Keeps a source that was made elsewhere.
+    pub(crate) fn adopt(&self, source: &Arc<Source>) {
+        self.source_or(source.values.clone(), |_| source.clone());
+    }
+
+    fn source_or(&self, values: ArrayRef, new: impl FnOnce(ArrayRef) -> Arc<Source>) -> Arc<Source> {
         let data = values.to_data();
         let reuse = |entry: &Entry| {
             entry.last_used.store(self.now(), Relaxed);
@@ -127,7 +136,7 @@ impl Cache {
                 reuse(entries.push_mut(Entry {
                     last_seen_as: data.clone(),
                     bytes: BYTES_KEPT_PER_BYTE * values.get_buffer_memory_size(),
-                    source: Source::new(values),
+                    source: new(values),
                     last_used: AtomicU64::new(0),
                 }))
             },

@@ -2,6 +2,7 @@
 
 mod cache;
 mod lists;
+mod prepared;
 mod rules;
 mod thresholds;
 mod wide;
@@ -10,6 +11,7 @@ use std::sync::Arc;
 
 pub(crate) use cache::{Cache, Recipe, Source};
 pub(crate) use lists::Lists;
+pub use prepared::Edges;
 pub(crate) use rules::Rule;
 pub(crate) use thresholds::Thresholds;
 pub(crate) use wide::count_before;

@@ -22,7 +22,7 @@ impl Thresholds {
     pub(crate) fn new(edges: &Lists, x_type: &DataType, ties: &Ties) -> Result<Arc<Self>> {
         edges.derive(Recipe::Thresholds(x_type.clone(), ties.clone()), |_| {
             let ordered = edges.ordered_for(x_type)?;
-            let edges = Edges { ordered: &ordered, ties };
+            let edges = Sides { ordered: &ordered, ties };
             macro_rules! float_below {
                 ($type:ident) => {
                     |key: $type| match key {
@@ -46,12 +46,12 @@ impl Thresholds {
     }
 }
 
-struct Edges<'a> {
+struct Sides<'a> {
     ordered: &'a Ordered,
     ties: &'a Ties,
 }
 
-impl Edges<'_> {
+impl Sides<'_> {
     /// `edge <= x` is `below(edge) < x`, and always true when nothing is below the edge.
     fn convert<T: ArrowNativeType>(
         &self,

@@ -13,7 +13,7 @@ use crate::types::{element, innermost};
 use crate::{Error, Expression, Function, Input, Result, lists};
 
 pub(super) fn lower(lowering: &mut Lowering, id: NodeId, function: &Function, operands: &[NodeId]) -> Result<Value> {
-    let x = lowering.array(operands[0])?.to_column(lowering.rows)?;
+    let x = lowering.column(operands[0])?;
     let lists = operands[1..].iter().map(|id| lowering.array(*id)).collect::<Result<Vec<_>>>()?;
     let nulls = lists.iter().fold(x.logical_nulls(), |nulls, list| match list {
         Input::Column(list) => NullBuffer::union(nulls.as_ref(), list.logical_nulls().as_ref()),

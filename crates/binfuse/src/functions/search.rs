@@ -27,7 +27,7 @@ pub(crate) fn position(lowering: &mut Lowering, x: NodeId, edges: &Lists, ties: 
     if let Some((_, slot)) = lowering.positions.iter().find(|(known, _)| *known == key) {
         return Ok(*slot);
     }
-    let counts = count_before(&lowering.array(x)?.to_column(lowering.rows)?, edges, ties)?;
+    let counts = count_before(&lowering.column(x)?, edges, ties)?;
     let slot = lowering.code.load(Column::from_values(Storage::U32, counts));
     lowering.positions.push((key, slot));
     Ok(slot)
@@ -58,7 +58,8 @@ impl<'l, 'a> Search<'l, 'a> {
         let x = operands[0];
         let Value { mut valid, faults, .. } = lowering.value(x);
         if let DataType::Struct(_) = decoded(lowering.expression.data_type(x)) {
-            valid = lowering.validity(exact::nulls(lowering.array(x)?.array())?.as_ref());
+            let nulls = exact::nulls(lowering.array(x)?.array())?;
+            valid = lowering.validity(nulls.as_ref());
         }
         for lists in &lists {
             let is_present = lowering.validity(lists.nulls());
@@ -102,7 +103,9 @@ impl<'l, 'a> Search<'l, 'a> {
 
     /// Fails the rows whose list breaks one of the rules.
     pub(super) fn require(&mut self, rules: impl IntoIterator<Item = Rule>, lists: &Lists) -> Result<()> {
-        rules.into_iter().try_for_each(|rule| self.require_of_pair(rule, lists, lists).map(drop))
+        let trusts_order = self.lowering.evaluator.assumes_sorted;
+        let is_needed = |rule: &Rule| !(trusts_order && matches!(rule, Rule::Ascending | Rule::Descending));
+        rules.into_iter().filter(is_needed).try_for_each(|rule| self.require_of_pair(rule, lists, lists).map(drop))
     }
 
     /// Requires edges that bound ranges: sorted, with no null or NaN.
@@ -122,7 +125,7 @@ impl<'l, 'a> Search<'l, 'a> {
         if let Data::Lane(x) = self.lowering.value(self.x).data {
             return Ok(self.code().equal(x, x));
         }
-        let x = self.lowering.array(self.x)?.to_column(self.lowering.rows)?;
+        let x = self.lowering.column(self.x)?;
         let values = Ordered::new(&x)?;
         let flags = BooleanBuffer::collect_bool(x.len(), |row| values.first_nan(row..row + 1).is_none());
         Ok(self.code().load(Column::from_bits(&flags)))

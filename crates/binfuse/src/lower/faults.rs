@@ -2,7 +2,7 @@
 
 use binfuse_plan::program::{Builder, Lane, Output, Slot, Storage};
 
-use super::Lowering;
+use super::{Fault, Lowering};
 use crate::{Error, cpu};
 
 /// Why rows fail.
@@ -53,13 +53,13 @@ impl Lowering<'_> {
 
     /// The error for a row. The values that it quotes were never written out, so they are
     /// computed again.
-    pub(super) fn error(&mut self, cause: usize, row: usize) -> Error {
+    pub(crate) fn error(&mut self, Fault { cause, row }: Fault) -> Error {
         let Cause { operands, describe } = &self.causes[cause];
         let operands = operands.iter().map(|&slot| {
             let is_unsigned = self.code.lane(slot) == Lane::U64;
             let slot = self.code.convert(slot, Lane::I64);
             let program = self.code.finish(&[Output { slot, storage: Storage::I64 }]);
-            let value: i64 = cpu::run(&program, row + 1)[0].typed_data()[row];
+            let value: i64 = cpu::Machine::new(&program).run(&program, &program.columns, row + 1)[0].typed_data()[row];
             if is_unsigned { value.cast_unsigned().into() } else { value.into() }
         });
         describe(row, &operands.collect::<Vec<i128>>())

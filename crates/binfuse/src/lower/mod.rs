@@ -8,13 +8,16 @@ mod faults;
 mod gather;
 mod operators;
 mod results;
+mod reuse;
 mod value;
 
-use arrow::array::new_null_array;
+use arrow::array::{ArrayRef, new_null_array};
 use binfuse_plan::expression::{Constant, Node, NodeId};
 use binfuse_plan::program::{Builder, Slot};
 
 pub(crate) use faults::Faults;
+pub(crate) use results::{Fault, Lowered};
+pub(crate) use reuse::Reusable;
 pub(crate) use value::{Data, Value};
 
 use crate::edges::{Lists, Ties};
@@ -34,6 +37,10 @@ pub(crate) struct Lowering<'a> {
     /// The arrays that wide values point into.
     wide_sources: Vec<Input>,
     causes: Vec<faults::Cause>,
+    /// What [`Reusable`] needs to know: the leaves that became values, in order, and whether
+    /// anything else was taken from the batch.
+    leaves_read: Vec<NodeId>,
+    has_read_rows: bool,
 }
 
 impl<'a> Lowering<'a> {
@@ -56,6 +63,8 @@ impl<'a> Lowering<'a> {
             positions: Vec::new(),
             wide_sources: Vec::new(),
             causes: Vec::new(),
+            leaves_read: Vec::new(),
+            has_read_rows: false,
         }
     }
 
@@ -94,6 +103,7 @@ impl<'a> Lowering<'a> {
             Some(input) => self.read(&input),
             None => unreachable!("operands come before their readers"),
         };
+        self.leaves_read.push(id);
         self.values[id.0].insert(value).clone()
     }
 
@@ -104,14 +114,22 @@ impl<'a> Lowering<'a> {
 
     /// A node as an array, for work that happens before the program runs. Anything but a leaf is
     /// evaluated for all rows by a program of its own.
-    pub(crate) fn array(&self, id: NodeId) -> Result<Input> {
-        if let Some(input) = self.leaf(id) {
+    pub(crate) fn array(&mut self, id: NodeId) -> Result<Input> {
+        let leaf = self.leaf(id);
+        self.has_read_rows |= !matches!(leaf, Some(Input::Scalar(_)));
+        if let Some(input) = leaf {
             return Ok(input);
         }
         let (part, numbers) = self.expression.part(&[id]);
         let inputs: Vec<_> = numbers.into_iter().map(|number| self.inputs[number].clone()).collect();
         let mut columns = self.evaluator.evaluate(&part, &inputs, self.rows, self.placement)?;
         Ok(Input::Column(columns.swap_remove(0)))
+    }
+
+    /// A node as an array with a value for each row.
+    pub(crate) fn column(&mut self, id: NodeId) -> Result<ArrayRef> {
+        self.has_read_rows = true;
+        self.array(id)?.to_column(self.rows)
     }
 
     /// A node as lists, or `None` if it is null on every row.

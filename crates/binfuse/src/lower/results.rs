@@ -1,90 +1,134 @@
-//! Runs the program and makes arrays of what it wrote.
+//! A lowered expression: runs its program and makes arrays of what that wrote.
 
 use arrow::array::{Array, ArrayData, ArrayRef, UInt32Array, make_array, new_null_array};
 use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer, ScalarBuffer};
 use arrow::compute::{interleave, take};
 use arrow::datatypes::DataType;
-use binfuse_plan::program::{Output, Slot, Storage};
+use binfuse_plan::program::{Column, Output, Program, Slot, Storage};
 
 use super::{Data, Faults, Lowering};
-use crate::{Input, Result};
+use crate::{Input, Placement, Result, cpu};
+
+/// Where the parts of one result are among the program's outputs.
+struct Written {
+    data_type: DataType,
+    data: usize,
+    /// For a wide result, whose data is positions.
+    sources: Option<Sources>,
+    validity: Option<usize>,
+}
+
+/// Which wide sources a result comes from.
+#[derive(Clone, Copy)]
+enum Sources {
+    One(usize),
+    /// The output that holds each row's.
+    PerRow(usize),
+}
+
+/// The first row on which a cause struck.
+pub(crate) struct Fault {
+    pub cause: usize,
+    pub row: usize,
+}
+
+/// A program without its columns, and what its outputs mean.
+pub(crate) struct Lowered {
+    pub program: Program,
+    cpu: cpu::Machine,
+    /// Once the CPU has done the searching, too little is left to send elsewhere.
+    stays_on_cpu: bool,
+    results: Vec<Written>,
+    /// Each cause, and the output with its rows.
+    faults: Vec<(usize, usize)>,
+    wide_sources: Vec<Input>,
+}
 
 impl Lowering<'_> {
-    pub(crate) fn evaluate(mut self) -> Result<Vec<ArrayRef>> {
+    /// The lowered expression, and the columns of this batch.
+    pub(crate) fn finish(&mut self) -> (Lowered, Vec<Column>) {
         self.lower_all();
         let mut outputs = Vec::new();
         let mut write = |slot: Slot, storage: Storage| {
             outputs.push(Output { slot, storage });
             outputs.len() - 1
         };
-        let mut faults = Faults::default();
-        let mut written = Vec::new();
+        let (mut faults, mut results) = (Faults::default(), Vec::new());
         for &id in self.expression.outputs() {
-            let (value, data_type) = (self.value(id), self.expression.data_type(id));
+            let (value, data_type) = (self.value(id), self.expression.data_type(id).clone());
             faults.add(&mut self.code, &value.faults);
-            let (data, source) = match value.data {
-                Data::Lane(slot) => (write(slot, Storage::of(data_type).unwrap_or(Storage::U64)), None),
+            let (data, sources) = match value.data {
+                Data::Lane(slot) => (write(slot, Storage::of(&data_type).unwrap_or(Storage::U64)), None),
                 Data::Wide { source, position } => {
-                    let source = match self.code.constant_bits(source) {
+                    let sources = match self.code.constant_bits(source) {
                         Some(number) => Sources::One(number as usize),
-                        None => Sources::Written(write(source, Storage::U32)),
+                        None => Sources::PerRow(write(source, Storage::U32)),
                     };
-                    (write(position, Storage::U32), Some(source))
+                    (write(position, Storage::U32), Some(sources))
                 }
             };
             let has_nulls = self.code.known(value.valid) != Some(true);
-            written.push((data_type, data, source, has_nulls.then(|| write(value.valid, Storage::Bool))));
+            let validity = has_nulls.then(|| write(value.valid, Storage::Bool));
+            results.push(Written { data_type, data, sources, validity });
         }
-        let faults: Vec<_> = faults.0.iter().map(|&(cause, rows)| (cause, write(rows, Storage::Bool))).collect();
-
-        let (program, rows) = (self.code.finish(&outputs), self.rows);
-        // Once the CPU has done the searching, too little is left to send elsewhere.
-        let buffers = match self.positions.is_empty() {
-            true => self.placement.run(&program, rows)?,
-            false => self.placement.run_on_cpu(&program, rows),
+        let faults = faults.0.iter().map(|&(cause, rows)| (cause, write(rows, Storage::Bool))).collect();
+        let mut program = self.code.finish(&outputs);
+        let columns = std::mem::take(&mut program.columns);
+        let lowered = Lowered {
+            cpu: cpu::Machine::new(&program),
+            program,
+            stays_on_cpu: !self.positions.is_empty(),
+            results,
+            faults,
+            wide_sources: self.wide_sources.clone(),
         };
+        (lowered, columns)
+    }
+}
+
+impl Lowered {
+    pub(crate) fn run(&self, columns: Vec<Column>, rows: usize, placement: &Placement) -> Result<Result<Vec<ArrayRef>, Fault>> {
+        let on_gpu = match self.stays_on_cpu {
+            true => None,
+            false => placement.run_on_gpu(|| Program { columns: columns.clone(), ..self.program.clone() }, rows)?,
+        };
+        let buffers = on_gpu.unwrap_or_else(|| {
+            placement.count_cpu_rows(rows);
+            self.cpu.run(&self.program, &columns, rows)
+        });
         let bits = |output: usize| BooleanBuffer::new(buffers[output].clone(), 0, rows);
-        for (cause, output) in faults {
+        for &(cause, output) in &self.faults {
             if let Some(row) = bits(output).set_indices().next() {
-                return Err(self.error(cause, row));
+                return Ok(Err(Fault { cause, row }));
             }
         }
-        let arrays = written.into_iter().map(|(data_type, data, sources, valid)| {
-            let nulls = valid.map(bits).map(NullBuffer::new).filter(|nulls| nulls.null_count() > 0);
-            let data = buffers[data].clone();
-            match sources {
-                Some(sources) => self.fetch_wide(data_type, sources, data, nulls, &buffers),
-                None => {
-                    let array = ArrayData::builder(data_type.clone()).len(rows).add_buffer(data).nulls(nulls);
-                    Ok(make_array(array.build()?))
-                }
-            }
+        let arrays = self.results.iter().map(|result| {
+            let nulls = result.validity.map(bits).map(NullBuffer::new).filter(|nulls| nulls.null_count() > 0);
+            let data = buffers[result.data].clone();
+            let Some(sources) = result.sources else {
+                let array = ArrayData::builder(result.data_type.clone()).len(rows).add_buffer(data).nulls(nulls);
+                return Ok(make_array(array.build()?));
+            };
+            let positions = UInt32Array::new(ScalarBuffer::new(data, 0, rows), nulls);
+            self.fetch_wide(&result.data_type, sources, &positions, &buffers)
         });
-        arrays.collect()
+        arrays.collect::<Result<_>>().map(Ok)
     }
 
-    fn fetch_wide(
-        &self,
-        data_type: &DataType,
-        sources: Sources,
-        positions: Buffer,
-        nulls: Option<NullBuffer>,
-        buffers: &[Buffer],
-    ) -> Result<ArrayRef> {
-        let positions = UInt32Array::new(ScalarBuffer::new(positions, 0, self.rows), nulls);
-        let source_of = |row: usize| match sources {
-            Sources::One(number) => number,
-            Sources::Written(output) => buffers[output].typed_data::<u32>()[row] as usize,
-        };
+    fn fetch_wide(&self, data_type: &DataType, sources: Sources, positions: &UInt32Array, buffers: &[Buffer]) -> Result<ArrayRef> {
         if let Sources::One(number) = sources {
             match &self.wide_sources[number] {
-                Input::Scalar(values) => return Ok(take(values, &positions, None)?),
+                Input::Scalar(values) => return Ok(take(values, positions, None)?),
                 Input::Column(values) if values.logical_null_count() == positions.null_count() => {
                     return Ok(values.clone());
                 }
                 Input::Column(_) => {}
             }
         }
+        let source_of = |row: usize| match sources {
+            Sources::One(number) => number,
+            Sources::PerRow(output) => buffers[output].typed_data::<u32>()[row] as usize,
+        };
         // The sources of other results may be of other types, so a null stands in for them.
         let null = new_null_array(data_type, 1);
         let arrays = self.wide_sources.iter().map(Input::array);
@@ -97,12 +141,4 @@ impl Lowering<'_> {
         };
         Ok(interleave(&arrays, &positions.iter().enumerate().map(pick).collect::<Vec<_>>())?)
     }
-}
-
-/// Which wide sources a result comes from.
-#[derive(Clone, Copy)]
-enum Sources {
-    One(usize),
-    /// The output that holds each row's.
-    Written(usize),
 }

@@ -5,13 +5,12 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, ListArray, UInt32Array};
-use arrow::buffer::OffsetBuffer;
-use arrow::datatypes::{DataType, Field};
+use arrow::array::{Array, ArrayRef, UInt32Array};
+use arrow::datatypes::DataType;
 use foldhash::HashMap;
 
 use super::{Branch, join_literals};
-use crate::Result;
+use crate::{Result, lists};
 use crate::expression::{Arithmetic, Builder, MAX_BRANCHES, Node, NodeId};
 use crate::program::{NanOrder, Relation};
 
@@ -89,8 +88,6 @@ fn merge_family(builder: &mut Builder, rung: NodeId, members: Vec<NodeId>) -> Re
 
 fn gather(builder: &mut Builder, values: ArrayRef, rung: NodeId) -> Result<NodeId> {
     let data_type = values.data_type().clone();
-    let item = Arc::new(Field::new_list_field(data_type.clone(), true));
-    let list = ListArray::try_new(item, OffsetBuffer::from_lengths([values.len()]), values, None)?;
-    let list = builder.literal(Arc::new(list));
+    let list = builder.literal(lists::of(values)?);
     Ok(builder.push(Node::Gather { list, rung }, data_type))
 }

@@ -1,0 +1,149 @@
+//! Runs an expression over every element of an output array.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, Int64Array, LargeListViewArray, StructArray};
+use arrow::datatypes::{DataType, Field};
+use binfuse::card::{Card, CardInput, Strided};
+use binfuse::{Device, Error, Evaluator, Expression, Input, Placement, Result, threads};
+use pyo3::prelude::*;
+
+use super::Operand;
+use super::strided::View;
+use crate::raise;
+
+/// Rows whose results are still in the second cache when they are copied out.
+const CPU_CHUNK: usize = 1 << 14;
+/// Rows that a thread takes at once: whole huge pages, so that two threads do not fault the same one.
+const CPU_SHARE: usize = 1 << 18;
+/// Enough for the transfers of many chunks to overlap.
+const GPU_CHUNK: usize = 1 << 24;
+/// Less work than this ends sooner than another thread could use the interpreter.
+const SHORT: usize = 1 << 12;
+
+/// Where an expression's input comes from.
+pub enum Source {
+    /// One array, or the fields of a key that is compared field by field.
+    Arrays(Vec<View>),
+    Scalar(ArrayRef),
+    /// The number of each row.
+    Numbers,
+    /// Row `r` has the list of `len` items that starts at `len * (r / repeats)`.
+    Batches { items: ArrayRef, len: usize, repeats: usize },
+}
+
+/// One array, or a struct of several.
+pub fn key(mut fields: Vec<ArrayRef>) -> ArrayRef {
+    if fields.len() == 1 {
+        return fields.swap_remove(0);
+    }
+    let named = (0..).zip(fields).map(|(at, field): (usize, ArrayRef)| (Arc::new(Field::new(at.to_string(), field.data_type().clone(), true)), field));
+    Arc::new(StructArray::from(named.collect::<Vec<_>>()))
+}
+
+impl Source {
+    /// # Safety
+    /// The arrays' memory is on the host and outlives the result, and `rows` is within it.
+    unsafe fn read(&self, rows: Range<usize>) -> Result<Input> {
+        Ok(match self {
+            // SAFETY: as the caller promises.
+            Self::Arrays(views) => Input::Column(key(views.iter().map(|view| unsafe { view.read(rows.clone()) }).collect::<Result<_>>()?)),
+            Self::Scalar(value) => Input::Scalar(value.clone()),
+            Self::Numbers => Input::Column(Arc::new(Int64Array::from_iter_values(rows.start as i64..rows.end as i64))),
+            Self::Batches { items, len, repeats } => {
+                let item = Arc::new(Field::new_list_field(items.data_type().clone(), true));
+                let starts = rows.clone().map(|row| (row / repeats * len) as i64).collect();
+                let lengths = vec![*len as i64; rows.len()].into();
+                Input::Column(Arc::new(LargeListViewArray::try_new(item, starts, lengths, items.clone(), None)?))
+            }
+        })
+    }
+
+    pub fn data_type(&self) -> Result<DataType> {
+        Ok(match self {
+            Self::Arrays(views) if views.len() == 1 => views[0].data_type.clone(),
+            Self::Scalar(value) => value.data_type().clone(),
+            // SAFETY: no rows are read.
+            _ => unsafe { self.read(0..0) }?.array().data_type().clone(),
+        })
+    }
+}
+
+/// An output, and the order in which its axes are visited.
+pub struct Job {
+    pub out: Operand,
+    order: Vec<usize>,
+    device: Device,
+}
+
+impl Job {
+    /// Follows the output through memory, unless the rows must be `in_c_order`.
+    pub fn new(out: &Bound<PyAny>, device: Option<&str>, in_c_order: bool) -> PyResult<Self> {
+        let out = Operand::new(out)?;
+        let mut order: Vec<usize> = (0..out.shape.len()).collect();
+        if !in_c_order {
+            order.sort_by_key(|axis| std::cmp::Reverse(out.strides[*axis].unsigned_abs()));
+        }
+        Ok(Self { device: crate::device(device)?, out, order })
+    }
+
+    /// The operands, which the package has checked can be broadcast to the output, as one input.
+    pub fn source(&self, fields: &[Operand]) -> Result<Source> {
+        if fields[0].card.is_none() && fields[0].len() == 1 {
+            return Ok(Source::Scalar(key(fields.iter().map(Operand::copied).collect::<Result<_>>()?)));
+        }
+        if fields[0].card != self.out.card {
+            return Err(Error::Invalid("the arrays are on different devices".to_owned()));
+        }
+        Ok(Source::Arrays(fields.iter().map(|field| field.view(&self.out.shape, &self.order)).collect()))
+    }
+
+    /// Fills the output, and `mirror` too. `reads` is how much else the work has to read.
+    ///
+    /// # Safety
+    /// The memory behind the sources and the mirror is in place, and they have the output's shape.
+    pub unsafe fn run(&self, py: Python, evaluator: &Evaluator, expression: &Expression, sources: &[Source], mirror: Option<&Operand>, reads: usize) -> PyResult<()> {
+        let (rows, out) = (self.out.len(), self.out.view(&self.out.shape, &self.order));
+        let (card, mirror, device) = (self.out.card, mirror.map(Operand::flat), self.device);
+        let work = || match card {
+            _ if rows == 0 => Ok(()),
+            // SAFETY: `source` took only arrays on the output's card, and the package had their
+            // producers order their work before the default stream.
+            Some(number) => unsafe { Card::open(number)?.evaluate(evaluator, expression, &on_card(sources, rows)?, &out.on_card()) },
+            None => {
+                let placement = Placement::from(device);
+                let (chunk, share, threads) = match device.is_gpu() {
+                    true => (GPU_CHUNK, GPU_CHUNK, 1),
+                    false => (CPU_CHUNK, CPU_SHARE, threads::count_for(rows)),
+                };
+                let share = share.min(rows.div_ceil(threads));
+                let fill = |start: usize, end: usize| {
+                    // SAFETY: the rows are within every array, and no other thread has them.
+                    unsafe {
+                        let inputs = sources.iter().map(|source| source.read(start..end)).collect::<Result<Vec<_>>>()?;
+                        let results = evaluator.evaluate(expression, &inputs, end - start, &placement)?;
+                        mirror.iter().chain([&out]).for_each(|view| view.write(start, &results[0]));
+                    }
+                    Ok(())
+                };
+                let fill_share = |number: usize| {
+                    let end = rows.min((number + 1) * share);
+                    (number * share..end).step_by(chunk).try_for_each(|start| fill(start, end.min(start + chunk)))
+                };
+                threads::run(rows.div_ceil(share), threads, fill_share).map(drop)
+            }
+        };
+        if rows + reads < SHORT && card.is_none() && !device.is_gpu() { work() } else { py.detach(work) }.map_err(raise)
+    }
+}
+
+fn on_card(sources: &[Source], rows: usize) -> Result<Vec<CardInput>> {
+    let inputs = sources.iter().map(|source| match source {
+        Source::Arrays(views) if views.len() == 1 => Ok(CardInput::Column(views[0].on_card(), views[0].data_type.clone())),
+        Source::Scalar(value) => Ok(CardInput::Scalar(value.clone())),
+        Source::Numbers => Ok(CardInput::Column(Strided { address: 0, width: 8, axes: vec![(rows, 8)] }, DataType::Int64)),
+        _ => Err(Error::Type("a card searches only plain numbers".to_owned())),
+    });
+    inputs.collect()
+}

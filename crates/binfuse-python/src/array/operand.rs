@@ -1,0 +1,93 @@
+//! An N-dimensional array of numbers from Python, on the host or on a card.
+
+use arrow::array::ArrayRef;
+use arrow::datatypes::DataType;
+use binfuse::Result;
+use pyo3::buffer::PyUntypedBuffer;
+use pyo3::exceptions::PyTypeError;
+use pyo3::intern;
+use pyo3::prelude::*;
+
+use super::strided::View;
+
+pub struct Operand {
+    pub address: usize,
+    /// Booleans are `UInt8`.
+    pub data_type: DataType,
+    pub is_swapped: bool,
+    pub shape: Vec<usize>,
+    /// In bytes.
+    pub strides: Vec<isize>,
+    /// The number of the card that holds it.
+    pub card: Option<usize>,
+    /// Keeps host memory in place. For a card, the caller keeps the array.
+    _buffer: Option<PyUntypedBuffer>,
+}
+
+fn number_type(kind: char, width: usize) -> PyResult<DataType> {
+    use DataType::*;
+    let widths = match kind {
+        'i' => [Int8, Int16, Int32, Int64],
+        'u' | 'b' => [UInt8, UInt16, UInt32, UInt64],
+        'f' => [Null, Float16, Float32, Float64],
+        _ => [Null, Null, Null, Null],
+    };
+    let found = widths.into_iter().find(|data_type| data_type.primitive_width() == Some(width));
+    found.ok_or_else(|| PyTypeError::new_err("expected an array of booleans, integers or floats"))
+}
+
+impl Operand {
+    /// From an object with the buffer protocol, or from the package's description of a CUDA array.
+    pub fn new(array: &Bound<PyAny>) -> PyResult<Self> {
+        let py = array.py();
+        if array.is_instance_of::<pyo3::types::PyTuple>() {
+            let (card, address, dtype, shape, strides): (usize, usize, Bound<PyAny>, _, _) = array.extract()?;
+            let (kind, width) = (dtype.getattr(intern!(py, "kind"))?, dtype.getattr(intern!(py, "itemsize"))?);
+            let data_type = number_type(kind.extract()?, width.extract()?)?;
+            return Ok(Self { address, data_type, is_swapped: false, shape, strides, card: Some(card), _buffer: None });
+        }
+        let buffer = PyUntypedBuffer::get(array)?;
+        let format = buffer.format().to_bytes();
+        let kind = match format.last() {
+            Some(b'b' | b'h' | b'i' | b'l' | b'q' | b'n') => 'i',
+            Some(b'?' | b'B' | b'H' | b'I' | b'L' | b'Q' | b'N') => 'u',
+            Some(b'e' | b'f' | b'd') if !format.contains(&b'Z') => 'f',
+            _ => ' ',
+        };
+        let foreign_order = if cfg!(target_endian = "little") { b'>' } else { b'<' };
+        Ok(Self {
+            address: buffer.buf_ptr() as usize,
+            data_type: number_type(kind, buffer.item_size())?,
+            is_swapped: format[0] == foreign_order,
+            shape: buffer.shape().to_vec(),
+            strides: buffer.strides().to_vec(),
+            card: None,
+            _buffer: Some(buffer),
+        })
+    }
+
+    pub fn len(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    /// Its elements, broadcast to `shape` and visited with the axes in `order`.
+    pub fn view(&self, shape: &[usize], order: &[usize]) -> View {
+        let missing = shape.len() - self.shape.len();
+        let stride = |axis: usize| match axis.checked_sub(missing) {
+            Some(own) if self.shape[own] != 1 => self.strides[own],
+            _ => 0,
+        };
+        View::new(self, order.iter().map(|&axis| (shape[axis], stride(axis))))
+    }
+
+    /// Its elements in C order.
+    pub fn flat(&self) -> View {
+        View::new(self, self.shape.iter().copied().zip(self.strides.iter().copied()))
+    }
+
+    /// Its elements in C order, in memory of their own.
+    pub fn copied(&self) -> Result<ArrayRef> {
+        // SAFETY: `self` keeps the memory in place.
+        unsafe { self.flat().copy(0..self.len()) }
+    }
+}

@@ -1,0 +1,67 @@
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+VERSION: str
+
+class Table:
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object: ...
+    def __len__(self) -> int: ...
+
+class Column:
+    def __init__(self, source: object) -> None: ...
+
+class Edges:
+    def __init__(self, values: Column, sorter: Column | None, descending: bool) -> None: ...
+
+class Function:
+    def __init__(
+        self,
+        name: str,
+        word: str | None,
+        descending: bool = False,
+        index_type: str = "Int64",
+        param: float | None = None,
+    ) -> None: ...
+
+class Plan:
+    inputs: list[tuple[int, bool]]
+    key: str
+    gpu_rows: int
+    def __arrow_c_array__(self, requested_schema: object = None) -> tuple[object, object]: ...
+
+class Tree:
+    def __init__(self, nodes: Sequence[tuple[str, Sequence[int], Any]], literals: Column) -> None: ...
+    def set_computed(self, node: int, example: Column) -> None: ...
+    def plan(self, root: int, has_parent: bool, device_name: str | None, threads: int) -> Plan | list[int] | None: ...
+
+class Borrowed:
+    address: int
+    number_type: tuple[int, int, int]
+    shape: list[int]
+    strides: list[int] | None
+    is_read_only: bool
+
+class CardMemory:
+    address: int
+    def __init__(self, card: int, size: int) -> None: ...
+    def lend(self, number_type: tuple[int, int], shape: Sequence[int], strides: Sequence[int], versioned: bool) -> object: ...
+
+def borrow(capsule: object) -> Borrowed: ...
+def datafusion_functions() -> tuple[list[Any], Any]: ...
+def device_name(name: str | None) -> str: ...
+def devices() -> list[str]: ...
+def download(array: object, out: object) -> None: ...
+def fill_window(function: Function, n: int, first: int, out: object, mirror: object, device: str | None) -> None: ...
+def search(
+    x: Sequence[object],
+    edges: Sequence[object] | Edges,
+    sorter: object,
+    out: object,
+    side: str,
+    descending: bool,
+    assume_sorted: bool,
+    is_time: bool,
+    device: str | None,
+) -> None: ...
+def select(arrays: Sequence[object], out: object, device: str | None) -> None: ...
+def sql(script: str, tables: Mapping[str, object]) -> Table: ...
