@@ -16,7 +16,9 @@ fn strategies<T: Number>(criterion: &mut Criterion, name: &str, from_uniform: fn
     let mut draw = |count| -> Vec<T> { (0..count).map(|_| from_uniform(rng.random())).collect() };
     let x = draw(ROWS);
     let mut group = criterion.benchmark_group(name);
-    group.throughput(Throughput::Elements(ROWS as u64)).sample_size(10);
+    group
+        .throughput(Throughput::Elements(ROWS as u64))
+        .sample_size(10);
     for edges in [8, 16, 40, 256, 4096, 65_536, 1 << 20, 1 << 24] {
         let mut keys = draw(edges);
         keys.sort_by(|a, b| a.partial_cmp(b).unwrap());
@@ -28,21 +30,26 @@ fn strategies<T: Number>(criterion: &mut Criterion, name: &str, from_uniform: fn
         for &strategy in candidates {
             let index = Index::with_strategy(&keys, strategy);
             let mut counts = [[0; BLOCK]; TILE_BLOCKS];
-            group.bench_function(BenchmarkId::new(format!("{strategy:?}"), edges), |bencher| {
-                bencher.iter(|| {
-                    for tile in x.as_chunks().0.chunks(TILE_BLOCKS) {
-                        index.count_below(InstructionSet::best(), tile, &mut counts);
-                        std::hint::black_box(&counts);
-                    }
-                });
-            });
+            group.bench_function(
+                BenchmarkId::new(format!("{strategy:?}"), edges),
+                |bencher| {
+                    bencher.iter(|| {
+                        for tile in x.as_chunks().0.chunks(TILE_BLOCKS) {
+                            index.count_below(InstructionSet::best(), tile, &mut counts);
+                            std::hint::black_box(&counts);
+                        }
+                    });
+                },
+            );
         }
     }
 }
 
 fn all(criterion: &mut Criterion) {
     strategies(criterion, "f64 uniform", |uniform| uniform);
-    strategies(criterion, "f64 heavy-tailed", |uniform| (30.0 * uniform).exp());
+    strategies(criterion, "f64 heavy-tailed", |uniform| {
+        (30.0 * uniform).exp()
+    });
     strategies(criterion, "f32 uniform", |uniform| uniform as f32);
     strategies(criterion, "i64 uniform", |uniform| (uniform * 1e15) as i64);
 }

@@ -24,7 +24,13 @@ async fn main() {
             let mut times = [Duration::ZERO; 2];
             for turn in [round % 2, 1 - round % 2] {
                 let started = Instant::now();
-                [&stock, &fused][turn].sql(&query).await.unwrap().collect().await.unwrap();
+                [&stock, &fused][turn]
+                    .sql(&query)
+                    .await
+                    .unwrap()
+                    .collect()
+                    .await
+                    .unwrap();
                 times[turn] = started.elapsed();
             }
             rounds.push(times.map(|time| time.as_secs_f64() * 1e3));
@@ -34,13 +40,22 @@ async fn main() {
             all.sort_by(f64::total_cmp);
             all[ROUNDS / 2]
         };
-        let plan = fused.sql(&query).await.unwrap().into_optimized_plan().unwrap();
+        let plan = fused
+            .sql(&query)
+            .await
+            .unwrap()
+            .into_optimized_plan()
+            .unwrap();
         println!(
             "| {number} | {:.1} | {:.1} | {:.3} | {} |",
             median(|times| times[0]),
             median(|times| times[1]),
             median(|times| times[1] / times[0]),
-            if plan.to_string().contains("fused(") { "fused" } else { "not fused" },
+            if plan.to_string().contains("fused(") {
+                "fused"
+            } else {
+                "not fused"
+            },
         );
     }
 }

@@ -5,8 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 import datafusion
+import pyarrow.dataset  # type: ignore[import-untyped]
 
-from binfuse import _native
+from binfuse import _native, sql
 
 # The layout of a function capsule changes between major versions, and a capsule does not say which.
 _SUPPORTED = "55"
@@ -34,14 +35,10 @@ def register(ctx: datafusion.SessionContext) -> None:
 
 
 def _window_series(*arguments: Any) -> datafusion.Table:
-    from binfuse import sql
-
-    import pyarrow as pa  # type: ignore[import-untyped]
-
     values = [argument.python_value().as_py() for argument in arguments]
     quoted = (
         "'" + value.replace("'", "''") + "'" if isinstance(value, str) else str(value)
         for value in values
     )
-    samples = pa.table(sql(f"FROM window_series({', '.join(quoted)}) ORDER BY i"))
-    return datafusion.Table(datafusion.SessionContext().from_arrow(samples))
+    samples = pyarrow.table(sql(f"SELECT * FROM window_series({', '.join(quoted)}) ORDER BY i"))
+    return datafusion.Table(pyarrow.dataset.dataset(samples))

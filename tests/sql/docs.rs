@@ -13,20 +13,45 @@ use crate::specification::cell;
 #[tokio::test]
 async fn examples_give_what_they_show(#[case] page: &str) {
     let text = std::fs::read_to_string(page).unwrap();
-    let examples: Vec<_> = text.split("```sql\n").skip(1).map(|rest| rest.split_once("```").unwrap().0).collect();
+    let examples: Vec<_> = text
+        .split("```sql\n")
+        .skip(1)
+        .map(|rest| rest.split_once("```").unwrap().0)
+        .collect();
     assert!(!examples.is_empty());
     let session = Session::new(Mode::Fused).single_threaded();
     for example in examples {
         let mut rows = Vec::new();
         for statement in sql::split(&session.ctx, example).unwrap() {
-            for batch in statement.run(&session.ctx).await.unwrap().collect().await.unwrap() {
-                let row = |row| batch.columns().iter().map(|column| cell(column, row)).collect::<Vec<_>>().join(" | ");
+            for batch in statement
+                .run(&session.ctx)
+                .await
+                .unwrap()
+                .collect()
+                .await
+                .unwrap()
+            {
+                let row = |row| {
+                    batch
+                        .columns()
+                        .iter()
+                        .map(|column| cell(column, row))
+                        .collect::<Vec<_>>()
+                        .join(" | ")
+                };
                 rows.extend((0..batch.num_rows()).map(row));
             }
         }
-        let shown: Vec<_> = example.lines().filter_map(|line| line.strip_prefix("-- ")).collect();
+        let shown: Vec<_> = example
+            .lines()
+            .filter_map(|line| line.strip_prefix("-- "))
+            .collect();
         match example.starts_with("EXPLAIN") {
-            true => assert!(rows.concat().contains(shown[0]), "{example}\n{}", rows.concat()),
+            true => assert!(
+                rows.concat().contains(shown[0]),
+                "{example}\n{}",
+                rows.concat()
+            ),
             false => assert_eq!(rows, shown, "{example}"),
         }
     }

@@ -29,7 +29,11 @@ pub struct Session {
 
 impl Session {
     pub fn new(mode: Mode) -> Self {
-        let mut settings = Settings::new(if mode == Mode::Gpu { gpu() } else { Device::Cpu });
+        let mut settings = Settings::new(if mode == Mode::Gpu {
+            gpu()
+        } else {
+            Device::Cpu
+        });
         settings.fuse = mode != Mode::Unfused;
         let config = SessionConfig::new()
             .with_information_schema(true)
@@ -44,13 +48,21 @@ impl Session {
 
     /// Makes `t` a table of these columns, in batches that start at the given rows.
     pub fn set_table(&self, columns: &[(&str, ArrayRef)], starts: &[usize]) {
-        let all = columns.iter().map(|(name, column)| (*name, column.clone(), true));
-        self.set_batch(RecordBatch::try_from_iter_with_nullable(all).unwrap(), starts);
+        let all = columns
+            .iter()
+            .map(|(name, column)| (*name, column.clone(), true));
+        self.set_batch(
+            RecordBatch::try_from_iter_with_nullable(all).unwrap(),
+            starts,
+        );
     }
 
     pub fn set_batch(&self, all: RecordBatch, starts: &[usize]) {
         let ends = starts.iter().copied().skip(1).chain([all.num_rows()]);
-        let batches = starts.iter().zip(ends).map(|(start, end)| all.slice(*start, end - start));
+        let batches = starts
+            .iter()
+            .zip(ends)
+            .map(|(start, end)| all.slice(*start, end - start));
         let table = MemTable::try_new(all.schema(), vec![batches.collect()]).unwrap();
         self.ctx.deregister_table("t").unwrap();
         self.ctx.register_table("t", Arc::new(table)).unwrap();
@@ -58,7 +70,13 @@ impl Session {
 
     /// Rows keep their order from now on.
     pub fn single_threaded(self) -> Self {
-        self.ctx.state_ref().write().config_mut().options_mut().execution.target_partitions = 1;
+        self.ctx
+            .state_ref()
+            .write()
+            .config_mut()
+            .options_mut()
+            .execution
+            .target_partitions = 1;
         self
     }
 
@@ -70,17 +88,29 @@ impl Session {
     }
 
     pub async fn query(&self, query: &str) -> RecordBatch {
-        self.try_query(query).await.unwrap_or_else(|error| panic!("{query}: {error}"))
+        self.try_query(query)
+            .await
+            .unwrap_or_else(|error| panic!("{query}: {error}"))
     }
 
     /// The physical plan, as EXPLAIN prints it.
     pub async fn plan(&self, query: &str) -> String {
-        let plan = sql::run(&self.ctx, query).await.unwrap().create_physical_plan().await.unwrap();
-        datafusion::physical_plan::displayable(&*plan).indent(false).to_string()
+        let plan = sql::run(&self.ctx, query)
+            .await
+            .unwrap()
+            .create_physical_plan()
+            .await
+            .unwrap();
+        datafusion::physical_plan::displayable(&*plan)
+            .indent(false)
+            .to_string()
     }
 
     fn placement(&self) -> Placement {
-        Settings::of(self.ctx.state().config_options()).unwrap().placement.clone()
+        Settings::of(self.ctx.state().config_options())
+            .unwrap()
+            .placement
+            .clone()
     }
 
     pub fn gpu_rows(&self) -> u64 {

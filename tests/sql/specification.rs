@@ -20,7 +20,10 @@ pub fn cell(column: &dyn Array, row: usize) -> String {
         return format!("{value:.11e}").parse::<f64>().unwrap().to_string();
     }
     let options = FormatOptions::default().with_null("NULL");
-    ArrayFormatter::try_new(column, &options).unwrap().value(row).to_string()
+    ArrayFormatter::try_new(column, &options)
+        .unwrap()
+        .value(row)
+        .to_string()
 }
 
 #[async_trait::async_trait]
@@ -33,7 +36,13 @@ impl AsyncDB for Database {
         if result.num_columns() == 0 {
             return Ok(DBOutput::StatementComplete(0));
         }
-        let row = |row| result.columns().iter().map(|column| cell(column, row)).collect();
+        let row = |row| {
+            result
+                .columns()
+                .iter()
+                .map(|column| cell(column, row))
+                .collect()
+        };
         Ok(DBOutput::Rows {
             types: vec![DefaultColumnType::Any; result.num_columns()],
             rows: (0..result.num_rows()).map(row).collect(),

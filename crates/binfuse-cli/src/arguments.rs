@@ -53,7 +53,9 @@ pub enum Command {
 fn parse_row_limit(text: &str) -> Result<usize, String> {
     match text {
         "inf" => Ok(usize::MAX),
-        _ => text.parse().map_err(|_| "expected a number or inf".to_owned()),
+        _ => text
+            .parse()
+            .map_err(|_| "expected a number or inf".to_owned()),
     }
 }
 

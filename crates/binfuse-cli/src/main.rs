@@ -47,7 +47,9 @@ fn main() -> ExitCode {
 }
 
 fn is_broken_pipe(error: &(dyn Error + 'static)) -> bool {
-    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+    error
+        .downcast_ref::<io::Error>()
+        .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
 }
 
 async fn run(arguments: Arguments) -> Result<()> {
@@ -62,7 +64,8 @@ async fn run(arguments: Arguments) -> Result<()> {
     // Every file is read first, so that a wrong name is found before anything has run.
     let mut scripts = Vec::new();
     for path in &arguments.file {
-        let text = std::fs::read_to_string(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+        let text = std::fs::read_to_string(path)
+            .map_err(|error| format!("cannot read {}: {error}", path.display()))?;
         scripts.push((Some(path.display().to_string()), text));
     }
     scripts.extend(arguments.command.iter().map(|text| (None, text.clone())));
@@ -70,7 +73,8 @@ async fn run(arguments: Arguments) -> Result<()> {
         if io::stdin().is_terminal() {
             return shell::run(&session).await;
         }
-        let text = io::read_to_string(io::stdin()).map_err(|error| format!("cannot read standard input: {error}"))?;
+        let text = io::read_to_string(io::stdin())
+            .map_err(|error| format!("cannot read standard input: {error}"))?;
         scripts.push((Some("standard input".to_owned()), text));
     }
     for (origin, text) in &scripts {

@@ -34,14 +34,19 @@ pub struct Printer {
 
 impl Printer {
     pub fn new(format: Format, max_table_rows: usize) -> Self {
-        Self { format, max_table_rows }
+        Self {
+            format,
+            max_table_rows,
+        }
     }
 
     /// Writes to standard output as the rows arrive, and counts them.
     pub async fn print(&self, mut results: SendableRecordBatchStream) -> Result<usize> {
         // Statements such as SET have nothing to show.
         if results.schema().fields().is_empty() {
-            return Ok(results.try_fold(0, async |rows, batch| Ok(rows + batch.num_rows())).await?);
+            return Ok(results
+                .try_fold(0, async |rows, batch| Ok(rows + batch.num_rows()))
+                .await?);
         }
         match self.format {
             Format::Automatic if io::stdout().is_terminal() => self.table(&mut results).await,
@@ -61,10 +66,17 @@ impl Printer {
             }
             rows += batch.num_rows();
         }
-        let table = pretty_format_batches_with_options(&shown, &FormatOptions::default().with_null("NULL"))?;
+        let table = pretty_format_batches_with_options(
+            &shown,
+            &FormatOptions::default().with_null("NULL"),
+        )?;
         writeln!(io::stdout(), "{table}")?;
         if rows > self.max_table_rows {
-            writeln!(io::stdout(), "The first {} of {rows} rows. Use --maxrows for more.", self.max_table_rows)?;
+            writeln!(
+                io::stdout(),
+                "The first {} of {rows} rows. Use --maxrows for more.",
+                self.max_table_rows
+            )?;
         }
         Ok(rows)
     }
@@ -72,12 +84,18 @@ impl Printer {
 
 async fn delimited(results: &mut SendableRecordBatchStream, delimiter: u8) -> Result<usize> {
     let write = |batch: &RecordBatch, with_header: bool| -> Result<()> {
-        let mut writer = csv::WriterBuilder::new().with_delimiter(delimiter).with_header(with_header).build(Vec::new());
+        let mut writer = csv::WriterBuilder::new()
+            .with_delimiter(delimiter)
+            .with_header(with_header)
+            .build(Vec::new());
         writer.write(&with_nested_as_text(batch)?)?;
         Ok(io::stdout().write_all(&writer.into_inner())?)
     };
     // The header waits for the first rows, so that a query which fails at once prints nothing.
-    let first = results.try_next().await?.unwrap_or_else(|| RecordBatch::new_empty(results.schema()));
+    let first = results
+        .try_next()
+        .await?
+        .unwrap_or_else(|| RecordBatch::new_empty(results.schema()));
     write(&first, true)?;
     let mut rows = first.num_rows();
     while let Some(batch) = results.try_next().await? {
@@ -95,7 +113,11 @@ fn with_nested_as_text(batch: &RecordBatch) -> Result<RecordBatch> {
         if field.data_type().is_nested() {
             let options = FormatOptions::default().with_null("NULL");
             let formatter = ArrayFormatter::try_new(&column, &options)?;
-            let text = (0..column.len()).map(|row| column.is_valid(row).then(|| formatter.value(row).to_string()));
+            let text = (0..column.len()).map(|row| {
+                column
+                    .is_valid(row)
+                    .then(|| formatter.value(row).to_string())
+            });
             let text: ArrayRef = Arc::new(text.collect::<StringArray>());
             drop(formatter);
             column = text;
@@ -105,8 +127,13 @@ fn with_nested_as_text(batch: &RecordBatch) -> Result<RecordBatch> {
     Ok(RecordBatch::try_from_iter(columns)?)
 }
 
-async fn objects<F: JsonFormat>(results: &mut SendableRecordBatchStream, ending: &str) -> Result<usize> {
-    let mut writer = json::WriterBuilder::new().with_explicit_nulls(true).build::<_, F>(Vec::new());
+async fn objects<F: JsonFormat>(
+    results: &mut SendableRecordBatchStream,
+    ending: &str,
+) -> Result<usize> {
+    let mut writer = json::WriterBuilder::new()
+        .with_explicit_nulls(true)
+        .build::<_, F>(Vec::new());
     let mut rows = 0;
     while let Some(batch) = results.try_next().await? {
         writer.write(&batch)?;

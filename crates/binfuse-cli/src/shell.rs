@@ -20,7 +20,11 @@ pub async fn run(session: &Session) -> Result<()> {
     }
     let mut typed = String::new();
     loop {
-        let line = match editor.readline(if typed.is_empty() { "binfuse> " } else { "      -> " }) {
+        let line = match editor.readline(if typed.is_empty() {
+            "binfuse> "
+        } else {
+            "      -> "
+        }) {
             Ok(line) => line,
             Err(ReadlineError::Interrupted) => {
                 typed.clear();
@@ -29,7 +33,10 @@ pub async fn run(session: &Session) -> Result<()> {
             Err(ReadlineError::Eof) => return Ok(()),
             Err(error) => return Err(error.into()),
         };
-        let words: Vec<_> = line.split_whitespace().filter(|_| typed.is_empty()).collect();
+        let words: Vec<_> = line
+            .split_whitespace()
+            .filter(|_| typed.is_empty())
+            .collect();
         let script = match words[..] {
             ["\\q" | "quit" | "exit" | "quit;" | "exit;"] => return Ok(()),
             ["\\d"] => "SHOW TABLES".to_owned(),

@@ -21,7 +21,12 @@ fn run_with(arguments: &[&str], input: &str, device: &str) -> Outcome {
         .stderr(Stdio::piped())
         .spawn()
         .unwrap();
-    child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
+    child
+        .stdin
+        .take()
+        .unwrap()
+        .write_all(input.as_bytes())
+        .unwrap();
     let output = child.wait_with_output().unwrap();
     Outcome {
         succeeded: output.status.success(),
@@ -37,9 +42,17 @@ fn run(arguments: &[&str]) -> Outcome {
 #[test]
 fn the_readme_shows_what_its_first_command_prints() {
     let outcome = run(&["-q", "--format", "table", "-f", "examples/delay_bands.sql"]);
-    assert!(outcome.succeeded && outcome.stderr.is_empty(), "{}", outcome.stderr);
+    assert!(
+        outcome.succeeded && outcome.stderr.is_empty(),
+        "{}",
+        outcome.stderr
+    );
     assert!(outcome.stdout.contains("on time"));
-    assert!(include_str!("../../../README.md").contains(&outcome.stdout), "{}", outcome.stdout);
+    assert!(
+        include_str!("../../../README.md").contains(&outcome.stdout),
+        "{}",
+        outcome.stdout
+    );
 }
 
 #[rstest]
@@ -54,8 +67,20 @@ fn formats(#[case] format: &str, #[case] expected: &str) {
 
 #[test]
 fn a_table_says_when_it_is_cut_short() {
-    let outcome = run(&["-q", "--format", "table", "--maxrows", "2", "-c", "SELECT * FROM range(9)"]);
-    assert!(outcome.stdout.ends_with("| 1     |\n+-------+\nThe first 2 of 9 rows. Use --maxrows for more.\n"));
+    let outcome = run(&[
+        "-q",
+        "--format",
+        "table",
+        "--maxrows",
+        "2",
+        "-c",
+        "SELECT * FROM range(9)",
+    ]);
+    assert!(
+        outcome
+            .stdout
+            .ends_with("| 1     |\n+-------+\nThe first 2 of 9 rows. Use --maxrows for more.\n")
+    );
 }
 
 #[test]
@@ -65,13 +90,25 @@ fn a_script_stops_at_its_first_error_and_names_the_line() {
     let script = "\u{feff}SELECT ';' AS a; -- fine; so far\r\n\r\nSELECT searchsorted([2, 1], value)\r\nFROM range(3);\r\nSELECT 2 AS b";
     std::fs::write(&path, script).unwrap();
     let outcome = run(&["-q", "-f", path.to_str().unwrap()]);
-    assert_eq!((outcome.succeeded, outcome.stdout.as_str()), (false, "a\n;\n"));
-    assert!(outcome.stderr.contains("job.sql, line 3: Error during planning: searchsorted: edges must be sorted"), "{}", outcome.stderr);
+    assert_eq!(
+        (outcome.succeeded, outcome.stdout.as_str()),
+        (false, "a\n;\n")
+    );
+    assert!(
+        outcome
+            .stderr
+            .contains("job.sql, line 3: Error during planning: searchsorted: edges must be sorted"),
+        "{}",
+        outcome.stderr
+    );
 }
 
 #[test]
 fn piped_input_is_a_script() {
-    assert_eq!(run_with(&["-q"], "SELECT 1 AS a, where(true, 2, 3) AS b;", "").stdout, "a,b\n1,2\n");
+    assert_eq!(
+        run_with(&["-q"], "SELECT 1 AS a, where(true, 2, 3) AS b;", "").stdout,
+        "a,b\n1,2\n"
+    );
 }
 
 #[rstest]
@@ -80,10 +117,18 @@ fn piped_input_is_a_script() {
 #[case(&["-c", "SELECT 1"], "tpu", "BINFUSE_DEVICE: unknown device 'tpu'")]
 #[case(&["-f", "missing.sql"], "", "cannot read missing.sql")]
 #[case(&["-m", "1k", "-c", "SELECT count(DISTINCT value) FROM range(100000)"], "", "Resources exhausted")]
-fn failures_name_their_cause(#[case] arguments: &[&str], #[case] device: &str, #[case] cause: &str) {
+fn failures_name_their_cause(
+    #[case] arguments: &[&str],
+    #[case] device: &str,
+    #[case] cause: &str,
+) {
     let outcome = run_with(arguments, "", device);
     assert!(!outcome.succeeded && outcome.stdout.is_empty());
-    assert!(outcome.stderr.contains(cause) && !outcome.stderr.contains("panicked"), "{}", outcome.stderr);
+    assert!(
+        outcome.stderr.contains(cause) && !outcome.stderr.contains("panicked"),
+        "{}",
+        outcome.stderr
+    );
 }
 
 #[cfg(feature = "wgpu")]
@@ -92,12 +137,26 @@ fn a_named_gpu_runs_the_rows_and_says_so() {
     let query = "SELECT sum(searchsorted([0, 15, 60, 180], arr_delay)) AS total FROM 'examples/data/flights.parquet'";
     let outcome = run(&["--device", "wgpu", "-c", query]);
     assert_eq!(outcome.stdout, run(&["-c", query]).stdout);
-    assert!(outcome.stderr.contains("Programs ran on 336776 rows on wgpu and 0 on cpu"), "{}", outcome.stderr);
+    assert!(
+        outcome
+            .stderr
+            .contains("Programs ran on 336776 rows on wgpu and 0 on cpu"),
+        "{}",
+        outcome.stderr
+    );
 }
 
 #[test]
 fn devices_are_listed() {
     let listed = run(&["devices"]).stdout;
-    let names: Vec<_> = listed.lines().filter_map(|line| line.split_whitespace().next()).collect();
-    assert!(["cpu", "cuda:0", "wgpu"].iter().all(|name| names.contains(name)), "{listed}");
+    let names: Vec<_> = listed
+        .lines()
+        .filter_map(|line| line.split_whitespace().next())
+        .collect();
+    assert!(
+        ["cpu", "cuda:0", "wgpu"]
+            .iter()
+            .all(|name| names.contains(name)),
+        "{listed}"
+    );
 }

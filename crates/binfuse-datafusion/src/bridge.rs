@@ -28,7 +28,11 @@ pub(crate) fn execution_error(error: Error) -> DataFusionError {
 
 /// DataFusion's logical and physical types can differ in the names and nullability of nested fields.
 fn conform(array: ArrayRef, data_type: &DataType) -> Result<ArrayRef> {
-    Ok(if array.data_type() == data_type { array } else { cast(&array, data_type)? })
+    Ok(if array.data_type() == data_type {
+        array
+    } else {
+        cast(&array, data_type)?
+    })
 }
 
 /// Evaluates an expression whose inputs are `values`, and makes one array of its outputs.
@@ -48,10 +52,13 @@ pub(crate) fn evaluate(
         ColumnarValue::Scalar(scalar) => conform(scalar.to_array()?, data_type).map(Input::Scalar),
     });
     let inputs = inputs.collect::<Result<Vec<_>>>()?;
-    let is_scalar = call.number_rows > 0 && inputs.iter().all(|input| matches!(input, Input::Scalar(_)));
+    let is_scalar =
+        call.number_rows > 0 && inputs.iter().all(|input| matches!(input, Input::Scalar(_)));
     let rows = if is_scalar { 1 } else { call.number_rows };
     let placement = &Settings::of(&call.config_options)?.placement;
-    let outputs = evaluator.evaluate(expression, &inputs, rows, placement).map_err(execution_error)?;
+    let outputs = evaluator
+        .evaluate(expression, &inputs, rows, placement)
+        .map_err(execution_error)?;
     let result = conform(combine(outputs)?, call.return_type())?;
     Ok(match is_scalar {
         true => ColumnarValue::Scalar(ScalarValue::try_from_array(&result, 0)?),

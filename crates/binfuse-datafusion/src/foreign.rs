@@ -11,13 +11,18 @@ use datafusion::arrow::array::{Array, ArrayRef, new_empty_array};
 use datafusion::arrow::compute::kernels::cmp::distinct;
 use datafusion::arrow::datatypes::{DataType, Field, FieldRef};
 use datafusion::common::{Result, ScalarValue};
-use datafusion::logical_expr::{ColumnarValue, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, WindowUDF};
+use datafusion::logical_expr::{
+    ColumnarValue, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature,
+    WindowUDF,
+};
 
 use crate::scalar::{Call, Kind, Select};
 
 /// Every scalar function.
 pub fn scalar_functions() -> Vec<ScalarUDF> {
-    let calls = Kind::ALL.into_iter().map(|kind| Foreign(kind, Call::new(kind)).into());
+    let calls = Kind::ALL
+        .into_iter()
+        .map(|kind| Foreign(kind, Call::new(kind)).into());
     calls.chain(Select::all()).collect()
 }
 
@@ -31,7 +36,12 @@ struct Foreign(Kind, Call);
 
 impl Foreign {
     fn is_list(&self, position: usize) -> bool {
-        let is_x = self.0.entry().parameters.get(position).is_some_and(|(name, _)| *name == "x");
+        let is_x = self
+            .0
+            .entry()
+            .parameters
+            .get(position)
+            .is_some_and(|(name, _)| *name == "x");
         self.0 != Kind::WindowAt && !is_x
     }
 }
@@ -46,10 +56,16 @@ impl ScalarUDFImpl for Foreign {
     }
 
     fn coerce_types(&self, types: &[DataType]) -> Result<Vec<DataType>> {
-        let coerced = types.iter().enumerate().map(|(position, data_type)| match element(data_type) {
-            Some(item) if self.is_list(position) => DataType::ListView(Arc::new(Field::new_list_field(item.clone(), true))),
-            _ => data_type.clone(),
-        });
+        let coerced =
+            types
+                .iter()
+                .enumerate()
+                .map(|(position, data_type)| match element(data_type) {
+                    Some(item) if self.is_list(position) => {
+                        DataType::ListView(Arc::new(Field::new_list_field(item.clone(), true)))
+                    }
+                    _ => data_type.clone(),
+                });
         Ok(coerced.collect())
     }
 
@@ -71,7 +87,9 @@ impl ScalarUDFImpl for Foreign {
                 && is_constant(array)?
             {
                 *value = ColumnarValue::Scalar(match array.data_type() {
-                    DataType::ListView(_) => ScalarValue::ListView(Arc::new(array.slice(0, 1).to_data().into())),
+                    DataType::ListView(_) => {
+                        ScalarValue::ListView(Arc::new(array.slice(0, 1).to_data().into()))
+                    }
                     _ => ScalarValue::try_from_array(array, 0)?,
                 });
             }

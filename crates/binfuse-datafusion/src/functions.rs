@@ -29,9 +29,18 @@ pub fn searchsorted(edges: Expr, x: Expr, side: Side) -> Expr {
 }
 
 /// [`searchsorted`] in edges that a `sorter` puts in order, or whose order is `descending`.
-pub fn searchsorted_by(edges: Expr, x: Expr, side: Side, sorter: Option<Expr>, descending: bool) -> Expr {
+pub fn searchsorted_by(
+    edges: Expr,
+    x: Expr,
+    side: Side,
+    sorter: Option<Expr>,
+    descending: bool,
+) -> Expr {
     let sorter = sorter.unwrap_or_else(|| lit(ScalarValue::Null));
-    call(Kind::SearchSorted, [edges, x, lit(side.word()), sorter, lit(descending)])
+    call(
+        Kind::SearchSorted,
+        [edges, x, lit(side.word()), sorter, lit(descending)],
+    )
 }
 
 /// The number of `x`'s bin, counting from 0.
@@ -46,7 +55,9 @@ pub fn cut(x: Expr, edges: Expr, labels: Expr, closed: Closed) -> Expr {
 
 /// The value of the last start at or below `x`. With `ends`, gaps between ranges give null.
 pub fn lookup(x: Expr, starts: Expr, values: Expr, ends: Option<(Expr, RangeEnd)>) -> Expr {
-    let ends = ends.into_iter().flat_map(|(ends, closed)| [ends, lit(closed.word())]);
+    let ends = ends
+        .into_iter()
+        .flat_map(|(ends, closed)| [ends, lit(closed.word())]);
     call(Kind::Lookup, [x, starts, values].into_iter().chain(ends))
 }
 
@@ -62,7 +73,10 @@ pub fn if_else(cond: Expr, a: Expr, b: Expr) -> Expr {
 
 /// Sample `i` of the signal window of length `n`.
 pub fn window_at(kind: &str, i: Expr, n: Expr, param: Option<f64>) -> Expr {
-    call(Kind::WindowAt, [lit(kind), i, n].into_iter().chain(param.map(lit)))
+    call(
+        Kind::WindowAt,
+        [lit(kind), i, n].into_iter().chain(param.map(lit)),
+    )
 }
 
 /// A signal window over each whole partition. Give it its partitions and order with

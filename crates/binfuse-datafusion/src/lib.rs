@@ -37,9 +37,19 @@ pub use settings::Settings;
 /// Doing so twice changes nothing. It fails if `BINFUSE_DEVICE` names no known device.
 pub fn register(ctx: &mut SessionContext) -> Result<()> {
     let state = ctx.state();
-    if state.config_options().extensions.get::<Settings>().is_none() {
+    if state
+        .config_options()
+        .extensions
+        .get::<Settings>()
+        .is_none()
+    {
         let settings = Settings::new(Device::from_environment().map_err(bridge::plan_error)?);
-        ctx.state_ref().write().config_mut().options_mut().extensions.insert(settings);
+        ctx.state_ref()
+            .write()
+            .config_mut()
+            .options_mut()
+            .extensions
+            .insert(settings);
     }
     for function in scalar::all() {
         ctx.register_udf(Arc::new(function))?;

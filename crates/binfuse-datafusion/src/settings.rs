@@ -56,13 +56,20 @@ impl ExtensionOptions for Settings {
     fn set(&mut self, key: &str, value: &str) -> Result<()> {
         match key {
             "device" => {
-                self.placement.device = value.parse().map_err(|error| config_datafusion_err!("{error}"))?;
+                self.placement.device = value
+                    .parse()
+                    .map_err(|error| config_datafusion_err!("{error}"))?;
             }
             "fuse" => {
-                self.fuse = (value.to_ascii_lowercase().parse())
-                    .map_err(|_| config_datafusion_err!("binfuse.fuse must be true or false, not '{value}'"))?;
+                self.fuse = (value.to_ascii_lowercase().parse()).map_err(|_| {
+                    config_datafusion_err!("binfuse.fuse must be true or false, not '{value}'")
+                })?;
             }
-            _ => return config_err!("unknown setting binfuse.{key}; there are binfuse.device and binfuse.fuse"),
+            _ => {
+                return config_err!(
+                    "unknown setting binfuse.{key}; there are binfuse.device and binfuse.fuse"
+                );
+            }
         }
         Ok(())
     }
@@ -74,8 +81,16 @@ impl ExtensionOptions for Settings {
             description,
         };
         vec![
-            entry("device", self.placement.device.to_string(), "Where programs run: auto, cpu, cuda, cuda:N or wgpu"),
-            entry("fuse", self.fuse.to_string(), "Whether the planner fuses expressions"),
+            entry(
+                "device",
+                self.placement.device.to_string(),
+                "Where programs run: auto, cpu, cuda, cuda:N or wgpu",
+            ),
+            entry(
+                "fuse",
+                self.fuse.to_string(),
+                "Whether the planner fuses expressions",
+            ),
         ]
     }
 }

@@ -38,13 +38,20 @@ pub fn split(ctx: &SessionContext, script: &str) -> Result<Vec<Statement>> {
     let tokens = tokenize(ctx, script)?;
     let pieces = tokens.split(|token| token.token == Token::SemiColon);
     let pieces = pieces.filter(|tokens| !tokens.iter().all(is_blank));
-    Ok(pieces.map(|tokens| Statement { tokens: tokens.to_vec() }).collect())
+    Ok(pieces
+        .map(|tokens| Statement {
+            tokens: tokens.to_vec(),
+        })
+        .collect())
 }
 
 /// Whether a script ends after a statement, rather than within one or within quotes.
 pub fn is_complete(ctx: &SessionContext, script: &str) -> bool {
     tokenize(ctx, script).is_ok_and(|tokens| {
-        tokens.iter().rfind(|token| !is_blank(token)).is_none_or(|last| last.token == Token::SemiColon)
+        tokens
+            .iter()
+            .rfind(|token| !is_blank(token))
+            .is_none_or(|last| last.token == Token::SemiColon)
     })
 }
 
@@ -59,7 +66,10 @@ pub async fn run(ctx: &SessionContext, statement: &str) -> Result<DataFrame> {
 impl Statement {
     /// The line of the script on which it starts, from 1.
     pub fn line(&self) -> u64 {
-        self.tokens.iter().find(|token| !is_blank(token)).map_or(1, |token| token.span.start.line)
+        self.tokens
+            .iter()
+            .find(|token| !is_blank(token))
+            .map_or(1, |token| token.span.start.line)
     }
 
     /// Plans the statement. As with [`SessionContext::sql`], a query runs when it is read.
@@ -77,11 +87,15 @@ impl Statement {
     fn with_calls_quoted(&self) -> Option<Vec<TokenWithSpan>> {
         let mut tokens = self.tokens.clone();
         let mut words: Vec<_> = tokens.iter_mut().filter(|token| !is_blank(token)).collect();
-        let is_keyword = |token: &Token, keyword| matches!(token, Token::Word(word) if word.keyword == keyword);
+        let is_keyword =
+            |token: &Token, keyword| matches!(token, Token::Word(word) if word.keyword == keyword);
         let mut changed = false;
         for at in 1..words.len().saturating_sub(1) {
             let (before, after) = (&words[at - 1].token, &words[at + 1].token);
-            if is_keyword(&words[at].token, Keyword::WHERE) && *before == Token::Comma && *after == Token::LParen {
+            if is_keyword(&words[at].token, Keyword::WHERE)
+                && *before == Token::Comma
+                && *after == Token::LParen
+            {
                 words[at].token = Token::make_word("where", Some('"'));
                 changed = true;
             }
@@ -94,8 +108,13 @@ async fn plan(state: &SessionState, tokens: Vec<TokenWithSpan>) -> Result<Logica
     let limit = state.config_options().sql_parser.recursion_limit.get();
     let statement = {
         let dialect = dialect(state)?;
-        let mut parser = DFParserBuilder::new(tokens).with_dialect(&*dialect).with_recursion_limit(limit).build()?;
+        let mut parser = DFParserBuilder::new(tokens)
+            .with_dialect(&*dialect)
+            .with_recursion_limit(limit)
+            .build()?;
         parser.parse_statements()?.pop_front()
     };
-    state.statement_to_plan(statement.ok_or_else(|| plan_datafusion_err!("empty statement"))?).await
+    state
+        .statement_to_plan(statement.ok_or_else(|| plan_datafusion_err!("empty statement"))?)
+        .await
 }

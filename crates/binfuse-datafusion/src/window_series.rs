@@ -37,14 +37,17 @@ impl TableFunctionImpl for WindowSeries {
             _ => ScalarValue::Null,
         };
         let ScalarValue::Decimal128(Some(n), ..) = n else {
-            return plan_err!("write window_series(kind, n[, param]) with constants, and an integer for n");
+            return plan_err!(
+                "write window_series(kind, n[, param]) with constants, and an integer for n"
+            );
         };
         let (window, n) = window(&arguments, 0, 2)
             .and_then(|window| Ok((window, Window::checked_length(n)?)))
             .map_err(|error| plan_error(error.in_function("window_series")))?;
 
         let schema = Arc::new(Schema::new(vec![Field::new("i", DataType::Int64, false)]));
-        let shares = (n / SMALLEST_SHARE).clamp(1, call.session().config().target_partitions() as u64);
+        let shares =
+            (n / SMALLEST_SHARE).clamp(1, call.session().config().target_partitions() as u64);
         let bound = |share: u64| (n.div_ceil(shares) * share).min(n) as i64;
         let partitions = (0..shares).map(|share| {
             let (schema, numbers) = (schema.clone(), bound(share)..bound(share + 1));
@@ -53,8 +56,9 @@ impl TableFunctionImpl for WindowSeries {
         let numbers = StreamingTable::try_new(schema.clone(), partitions.collect())?
             .with_sort_order(vec![col("i").sort(true, false)]);
         let weight = window_at(&window.to_string(), col("i"), lit(n), window.parameter());
-        let plan = LogicalPlanBuilder::scan("samples", provider_as_source(Arc::new(numbers)), None)?
-            .project([col("i"), weight.alias("weight")])?;
+        let plan =
+            LogicalPlanBuilder::scan("samples", provider_as_source(Arc::new(numbers)), None)?
+                .project([col("i"), weight.alias("weight")])?;
         Ok(Arc::new(ViewTable::new(plan.build()?, None)))
     }
 }
@@ -71,11 +75,23 @@ impl PartitionStream for SampleNumbers {
     }
 
     fn execute(&self, task: Arc<TaskContext>) -> SendableRecordBatchStream {
-        let (schema, end, size) = (self.schema.clone(), self.numbers.end, task.session_config().batch_size());
+        let (schema, end, size) = (
+            self.schema.clone(),
+            self.numbers.end,
+            task.session_config().batch_size(),
+        );
         let batches = self.numbers.clone().step_by(size).map(move |start| {
-            let numbers = Int64Array::from_iter_values(start..end.min(start.saturating_add_unsigned(size as u64)));
-            Ok(RecordBatch::try_new(schema.clone(), vec![Arc::new(numbers)])?)
+            let numbers = Int64Array::from_iter_values(
+                start..end.min(start.saturating_add_unsigned(size as u64)),
+            );
+            Ok(RecordBatch::try_new(
+                schema.clone(),
+                vec![Arc::new(numbers)],
+            )?)
         });
-        Box::pin(RecordBatchStreamAdapter::new(self.schema.clone(), futures::stream::iter(batches)))
+        Box::pin(RecordBatchStreamAdapter::new(
+            self.schema.clone(),
+            futures::stream::iter(batches),
+        ))
     }
 }

@@ -7,7 +7,9 @@ use datafusion::arrow::array::{ArrayRef, Int64Array, RecordBatch};
 use datafusion::arrow::datatypes::{DataType, Field, FieldRef, Schema};
 use datafusion::common::{Result, plan_err};
 use datafusion::logical_expr::function::{PartitionEvaluatorArgs, WindowUDFFieldArgs};
-use datafusion::logical_expr::{ColumnarValue, Documentation, PartitionEvaluator, Signature, WindowUDF, WindowUDFImpl};
+use datafusion::logical_expr::{
+    ColumnarValue, Documentation, PartitionEvaluator, Signature, WindowUDF, WindowUDFImpl,
+};
 
 use crate::bridge::{execution_error, plan_error};
 use crate::scalar::{Arguments, Entry, KIND, PARAM, window};
@@ -45,22 +47,34 @@ impl WindowUDFImpl for WindowWeight {
         Ok(Arc::new(Field::new(args.name(), DataType::Float64, false)))
     }
 
-    fn partition_evaluator(&self, args: PartitionEvaluatorArgs) -> Result<Box<dyn PartitionEvaluator>> {
+    fn partition_evaluator(
+        &self,
+        args: PartitionEvaluatorArgs,
+    ) -> Result<Box<dyn PartitionEvaluator>> {
         // An expression from another library cannot be inspected, but a constant needs no columns.
         let nothing = RecordBatch::new_empty(Arc::new(Schema::empty()));
-        let values: Vec<_> = args.input_exprs().iter().map(|arg| arg.evaluate(&nothing)).collect();
+        let values: Vec<_> = args
+            .input_exprs()
+            .iter()
+            .map(|arg| arg.evaluate(&nothing))
+            .collect();
         let literals = values.iter().map(|value| match value {
             Ok(ColumnarValue::Scalar(constant)) => Some(constant),
             _ => None,
         });
         let arguments = Arguments {
-            types: args.input_fields().iter().map(|field| field.data_type().clone()).collect(),
+            types: args
+                .input_fields()
+                .iter()
+                .map(|field| field.data_type().clone())
+                .collect(),
             constants: literals.collect(),
         };
         if arguments.constants.contains(&None) {
             return plan_err!("window_weight: kind and param must be constants");
         }
-        let window = window(&arguments, 0, 1).map_err(|error| plan_error(error.in_function(ENTRY.name)))?;
+        let window =
+            window(&arguments, 0, 1).map_err(|error| plan_error(error.in_function(ENTRY.name)))?;
         Ok(Box::new(Weights(window)))
     }
 
@@ -81,7 +95,9 @@ impl PartitionEvaluator for Weights {
         ];
         // DataFusion gives a window function no access to settings, so this stays on the CPU.
         Expression::call(Function::WindowAt(self.0), &[&DataType::Int64; 2])
-            .and_then(|call| Evaluator::default().evaluate(&call, &inputs, rows, &Placement::default()))
+            .and_then(|call| {
+                Evaluator::default().evaluate(&call, &inputs, rows, &Placement::default())
+            })
             .map(|mut outputs| outputs.swap_remove(0))
             .map_err(execution_error)
     }

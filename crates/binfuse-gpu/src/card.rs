@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use binfuse_plan::program::{Op, Program};
 
+use crate::Gpu;
 use crate::error::{Error, contain};
 use crate::job::Job;
-use crate::Gpu;
 
 pub(crate) const MAX_AXES: usize = 32;
 
@@ -91,7 +91,12 @@ impl Gpu {
     /// # Safety
     /// Every array is in this card's memory, has as many rows as `out`, and has the width of its
     /// column or output. Work that writes them is ordered before CUDA's legacy default stream.
-    pub unsafe fn run_on_card(&self, program: &Program, columns: &[Strided], out: &Strided) -> Result<(), Error> {
+    pub unsafe fn run_on_card(
+        &self,
+        program: &Program,
+        columns: &[Strided],
+        out: &Strided,
+    ) -> Result<(), Error> {
         let (card, rows) = (self.device.card()?, out.rows());
         contain(|| {
             let job = Job::new(&*self.device, program, rows)?;
@@ -118,7 +123,11 @@ impl Gpu {
     ///
     /// # Safety
     /// As for [`Gpu::run_on_card`].
-    pub unsafe fn read_from_card(self: &Arc<Self>, array: &Strided, out: &mut [u8]) -> Result<(), Error> {
+    pub unsafe fn read_from_card(
+        self: &Arc<Self>,
+        array: &Strided,
+        out: &mut [u8],
+    ) -> Result<(), Error> {
         let size = array.rows() * array.width;
         let (card, packed) = (self.device.card()?, CardMemory::new(self.clone(), size)?);
         // SAFETY: `packed` holds `size` bytes, and the caller vouches for the array.

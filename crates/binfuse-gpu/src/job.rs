@@ -49,7 +49,11 @@ impl<'a> Job<'a> {
     }
 
     /// A chunk whose buffer of columns comes from `fill`.
-    pub fn chunk(&self, rows: usize, fill: impl FnOnce(&Layout) -> Result<Handle, Error>) -> Result<Chunk, Error> {
+    pub fn chunk(
+        &self,
+        rows: usize,
+        fill: impl FnOnce(&Layout) -> Result<Handle, Error>,
+    ) -> Result<Chunk, Error> {
         // A launch takes at least one tile.
         let padded_rows = rows.max(1);
         let layout = Layout::of(self.program, padded_rows);

@@ -44,7 +44,12 @@ pub fn zip<T: Copy>(
 }
 
 #[inline(always)]
-fn zip_block<T: Copy>(left: &Block<T>, right: &Block<T>, out: &mut Block<T>, op: &impl Fn(T, T) -> T) {
+fn zip_block<T: Copy>(
+    left: &Block<T>,
+    right: &Block<T>,
+    out: &mut Block<T>,
+    op: &impl Fn(T, T) -> T,
+) {
     for row in 0..BLOCK {
         out[row] = op(left[row], right[row]);
     }
@@ -54,7 +59,11 @@ fn zip_block<T: Copy>(left: &Block<T>, right: &Block<T>, out: &mut Block<T>, op:
 pub fn gather<T: Copy, U: From<T>>(table: &[T], positions: &[Block<u32>], out: &mut [Block<U>]) {
     let Some(last) = table.last() else { return };
     // Plain loads: SIMD gathers are no faster on most processors.
-    for (out, &position) in out.as_flattened_mut().iter_mut().zip(positions.as_flattened()) {
+    for (out, &position) in out
+        .as_flattened_mut()
+        .iter_mut()
+        .zip(positions.as_flattened())
+    {
         *out = U::from(*table.get(position as usize).unwrap_or(last));
     }
 }

@@ -60,7 +60,14 @@ fn check_search<T: Number + Debug>(shape: Shape, strategy: Strategy, convert: fn
 
 #[rstest]
 fn search_counts_the_keys_below(
-    #[values(Shape::Uniform, Shape::HeavyTail, Shape::TwoHeavyTails, Shape::Clusters, Shape::Ties, Shape::Extremes)]
+    #[values(
+        Shape::Uniform,
+        Shape::HeavyTail,
+        Shape::TwoHeavyTails,
+        Shape::Clusters,
+        Shape::Ties,
+        Shape::Extremes
+    )]
     shape: Shape,
     #[values(Strategy::Count, Strategy::Binary, Strategy::Cells, Strategy::Tree)]
     strategy: Strategy,
@@ -74,11 +81,16 @@ fn search_counts_the_keys_below(
 }
 
 #[rstest]
-fn search_counts_among_keys_beyond_the_cache(#[values(Strategy::Cells, Strategy::Tree)] strategy: Strategy) {
+fn search_counts_among_keys_beyond_the_cache(
+    #[values(Strategy::Cells, Strategy::Tree)] strategy: Strategy,
+) {
     let mut rng = StdRng::seed_from_u64(2);
-    let mut keys: Vec<i64> = (0..140_000).map(|_| rng.random_range(0..1_000_000)).collect();
+    let mut keys: Vec<i64> = (0..140_000)
+        .map(|_| rng.random_range(0..1_000_000))
+        .collect();
     keys.sort_unstable();
-    let x: [Block<i64>; 5] = std::array::from_fn(|_| std::array::from_fn(|_| rng.random_range(-99_999..1_099_999)));
+    let x: [Block<i64>; 5] =
+        std::array::from_fn(|_| std::array::from_fn(|_| rng.random_range(-99_999..1_099_999)));
     let expected = x.map(|block| block.map(|x| keys.partition_point(|key| *key < x) as u32));
     let index = Index::with_strategy(&keys, strategy);
     for set in InstructionSet::all() {
@@ -133,7 +145,11 @@ fn check_masks<T: Number + Debug>(convert: fn(f64) -> T) {
                     EitherIsNan => a.partial_cmp(&b).is_none(),
                 };
                 let context = format!("{a:?} {comparison:?} {b:?} on {set:?}");
-                assert_eq!(words[row / BLOCK] >> (row % BLOCK) & 1 == 1, holds, "{context}");
+                assert_eq!(
+                    words[row / BLOCK] >> (row % BLOCK) & 1 == 1,
+                    holds,
+                    "{context}"
+                );
                 let expected = if holds { a } else { b };
                 let found = bytemuck::bytes_of(&chosen.as_flattened()[row]);
                 assert_eq!(found, bytemuck::bytes_of(&expected), "{context}");
@@ -157,7 +173,11 @@ fn polynomials_round_once_a_term() {
     let mut rng = StdRng::seed_from_u64(5);
     let coefficients: [f64; 7] = std::array::from_fn(|_| rng.random_range(-9.0..9.0));
     let x: Block<f64> = std::array::from_fn(|_| rng.random());
-    let expected = x.map(|x| coefficients.iter().fold(0.0_f64, |sum, c| sum.mul_add(x, *c)));
+    let expected = x.map(|x| {
+        coefficients
+            .iter()
+            .fold(0.0_f64, |sum, c| sum.mul_add(x, *c))
+    });
     for set in InstructionSet::all() {
         let mut out = [[0.0; BLOCK]];
         polynomial(set, &coefficients, &[x], &mut out);
@@ -170,6 +190,10 @@ fn integers_convert_as_the_language_does() {
     let mut rng = StdRng::seed_from_u64(9);
     let random = (0..10_000).map(|_| rng.random::<i64>() >> rng.random_range(0..64));
     for value in random.chain([0, -1, i64::MIN, i64::MAX, (1 << 53) + 1]) {
-        assert_eq!(i64_to_f64(value).to_bits(), (value as f64).to_bits(), "{value}");
+        assert_eq!(
+            i64_to_f64(value).to_bits(),
+            (value as f64).to_bits(),
+            "{value}"
+        );
     }
 }

@@ -14,9 +14,14 @@ pub trait Choice: Copy + PartialEq + 'static {
 
     /// Reads a word in any letter case.
     fn parse(word: &str) -> Result<Self> {
-        let found = Self::WORDS.iter().find(|(known, _)| known.eq_ignore_ascii_case(word));
+        let found = Self::WORDS
+            .iter()
+            .find(|(known, _)| known.eq_ignore_ascii_case(word));
         found.map(|(_, choice)| *choice).ok_or_else(|| {
-            let words: Vec<_> = Self::WORDS.iter().map(|(word, _)| format!("'{word}'")).collect();
+            let words: Vec<_> = Self::WORDS
+                .iter()
+                .map(|(word, _)| format!("'{word}'"))
+                .collect();
             let (parameter, words) = (Self::PARAMETER, words.join(" or "));
             Error::Invalid(format!("{parameter} must be {words}, not '{word}'"))
         })
@@ -155,7 +160,10 @@ impl Function {
         let names = self.operands();
         let optional = usize::from(matches!(self, Self::SearchSorted { .. }));
         let result = if !(names.len() - optional..=names.len()).contains(&operands.len()) {
-            Err(Error::Type(format!("the operands are {}", names.join(", "))))
+            Err(Error::Type(format!(
+                "the operands are {}",
+                names.join(", ")
+            )))
         } else if self.is_search() {
             self.search_type(operands[0], &operands[1..])
         } else {
@@ -258,8 +266,11 @@ fn require_comparable(left: (&str, &DataType), right: (&str, &DataType)) -> Resu
 fn require_interpolable(x: &DataType, xp: &DataType, fp: &DataType) -> Result<()> {
     let is_number = |data_type| Family::of(data_type) == Some(Family::Number);
     for (name, axis) in [("x", x), ("xp", xp)] {
-        if !(axis.is_null() || is_number(axis) || Family::of(axis).is_some_and(Family::is_temporal)) {
-            return Err(Error::Type(format!("{name} must hold numbers or times, not {axis}")));
+        if !(axis.is_null() || is_number(axis) || Family::of(axis).is_some_and(Family::is_temporal))
+        {
+            return Err(Error::Type(format!(
+                "{name} must hold numbers or times, not {axis}"
+            )));
         }
     }
     if fp.is_null() || is_number(fp) {

@@ -21,19 +21,39 @@ pub fn parts(array: &dyn Array) -> Option<(&ArrayRef, Span<'_>)> {
     }
     match array.data_type() {
         DataType::List(_) => {
-            parts!(array.as_list::<i32>(), |lists, row| lists.offsets()[row], lists.value_length(row))
+            parts!(
+                array.as_list::<i32>(),
+                |lists, row| lists.offsets()[row],
+                lists.value_length(row)
+            )
         }
         DataType::LargeList(_) => {
-            parts!(array.as_list::<i64>(), |lists, row| lists.offsets()[row], lists.value_length(row))
+            parts!(
+                array.as_list::<i64>(),
+                |lists, row| lists.offsets()[row],
+                lists.value_length(row)
+            )
         }
         DataType::ListView(_) => {
-            parts!(array.as_list_view::<i32>(), |lists, row| lists.offsets()[row], lists.sizes()[row])
+            parts!(
+                array.as_list_view::<i32>(),
+                |lists, row| lists.offsets()[row],
+                lists.sizes()[row]
+            )
         }
         DataType::LargeListView(_) => {
-            parts!(array.as_list_view::<i64>(), |lists, row| lists.offsets()[row], lists.sizes()[row])
+            parts!(
+                array.as_list_view::<i64>(),
+                |lists, row| lists.offsets()[row],
+                lists.sizes()[row]
+            )
         }
         DataType::FixedSizeList(_, size) => {
-            parts!(array.as_fixed_size_list(), |lists, row| (row * *size as usize), lists.value_length())
+            parts!(
+                array.as_fixed_size_list(),
+                |lists, row| (row * *size as usize),
+                lists.value_length()
+            )
         }
         _ => None,
     }
@@ -49,5 +69,10 @@ pub fn row(array: &dyn Array, row: usize) -> Option<ArrayRef> {
 /// A list of one row, which holds these items.
 pub fn of(items: ArrayRef) -> crate::Result<ArrayRef> {
     let item = Arc::new(Field::new_list_field(items.data_type().clone(), true));
-    Ok(Arc::new(LargeListArray::try_new(item, OffsetBuffer::from_lengths([items.len()]), items, None)?))
+    Ok(Arc::new(LargeListArray::try_new(
+        item,
+        OffsetBuffer::from_lengths([items.len()]),
+        items,
+        None,
+    )?))
 }

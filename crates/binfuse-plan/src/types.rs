@@ -39,7 +39,10 @@ impl Family {
 
     /// Whether values count units of time.
     pub fn is_temporal(self) -> bool {
-        matches!(self, Self::LocalTime | Self::Instant | Self::TimeOfDay | Self::Duration)
+        matches!(
+            self,
+            Self::LocalTime | Self::Instant | Self::TimeOfDay | Self::Duration
+        )
     }
 }
 
@@ -75,7 +78,9 @@ pub fn comparable(left: &DataType, right: &DataType) -> bool {
 pub fn element(data_type: &DataType) -> Option<&DataType> {
     use DataType::*;
     match data_type {
-        List(item) | LargeList(item) | ListView(item) | LargeListView(item) => Some(item.data_type()),
+        List(item) | LargeList(item) | ListView(item) | LargeListView(item) => {
+            Some(item.data_type())
+        }
         FixedSizeList(item, _) => Some(item.data_type()),
         _ => None,
     }
@@ -109,7 +114,9 @@ pub fn integer_range(data_type: &DataType) -> Option<(i128, i128)> {
     if data_type.is_signed_integer() {
         Some((-(1 << (bits - 1)), (1 << (bits - 1)) - 1))
     } else {
-        data_type.is_unsigned_integer().then(|| (0, (1 << bits) - 1))
+        data_type
+            .is_unsigned_integer()
+            .then(|| (0, (1 << bits) - 1))
     }
 }
 

@@ -34,7 +34,9 @@ impl Column {
     pub fn joined(&self) -> Result<ArrayRef> {
         match &self.chunks[..] {
             [only] => Ok(only.clone()),
-            all => Ok(arrow::compute::concat(&all.iter().map(AsRef::as_ref).collect::<Vec<_>>())?),
+            all => Ok(arrow::compute::concat(
+                &all.iter().map(AsRef::as_ref).collect::<Vec<_>>(),
+            )?),
         }
     }
 
@@ -46,9 +48,19 @@ impl Column {
 
 /// An error's text, with types named as Polars names them.
 pub fn message(error: &Error) -> String {
-    let names = [(INT128, "Int128"), (UINT128, "UInt128"), (DataType::Utf8View, "String"), (DataType::BinaryView, "Binary")];
-    let text = error.to_string().replace("LargeList", "List").replace("FixedSizeList", "Array");
-    names.iter().fold(text, |text, (data_type, name)| text.replace(&data_type.to_string(), name))
+    let names = [
+        (INT128, "Int128"),
+        (UINT128, "UInt128"),
+        (DataType::Utf8View, "String"),
+        (DataType::BinaryView, "Binary"),
+    ];
+    let text = error
+        .to_string()
+        .replace("LargeList", "List")
+        .replace("FixedSizeList", "Array");
+    names.iter().fold(text, |text, (data_type, name)| {
+        text.replace(&data_type.to_string(), name)
+    })
 }
 
 pub(crate) fn plain(data_type: DataType) -> Field {
@@ -57,14 +69,19 @@ pub(crate) fn plain(data_type: DataType) -> Field {
 
 pub(crate) fn children(data_type: &DataType) -> &[FieldRef] {
     match data_type {
-        DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _) => std::slice::from_ref(item),
+        DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _) => {
+            std::slice::from_ref(item)
+        }
         DataType::Struct(fields) => fields,
         _ => &[],
     }
 }
 
 /// The same type around other children.
-pub(crate) fn with_children(data_type: &DataType, children: impl IntoIterator<Item = Field>) -> DataType {
+pub(crate) fn with_children(
+    data_type: &DataType,
+    children: impl IntoIterator<Item = Field>,
+) -> DataType {
     let children: Vec<FieldRef> = children.into_iter().map(Arc::new).collect();
     let item = || Arc::new(children[0].as_ref().clone().with_name("item"));
     match data_type {
@@ -101,7 +118,10 @@ pub(crate) fn items(mut field: &Field, depth: usize) -> &Field {
 /// `leaf` within the list levels of `shape`.
 pub(crate) fn in_shape_of(shape: &Field, leaf: Field) -> Field {
     match binfuse::types::element(shape.data_type()) {
-        Some(_) => plain(with_children(shape.data_type(), [in_shape_of(items(shape, 1), leaf)])),
+        Some(_) => plain(with_children(
+            shape.data_type(),
+            [in_shape_of(items(shape, 1), leaf)],
+        )),
         None => leaf,
     }
 }
@@ -125,30 +145,59 @@ pub(crate) fn categories(field: &Field) -> Option<Vec<&str>> {
 pub(crate) fn enum_of(text: &StringViewArray) -> Field {
     let mut seen = std::collections::HashSet::new();
     let distinct = text.iter().flatten().filter(|label| seen.insert(*label));
-    let written: String = distinct.map(|label| format!("{};{label}", label.len())).collect();
+    let written: String = distinct
+        .map(|label| format!("{};{label}", label.len()))
+        .collect();
     let codes = match seen.len() {
         ..=0xff => DataType::UInt8,
         ..=0xffff => DataType::UInt16,
         _ => DataType::UInt32,
     };
-    plain(DataType::Dictionary(Box::new(codes), Box::new(DataType::Utf8View)))
-        .with_metadata(HashMap::from([(ENUM_KEY.to_owned(), written)]))
+    plain(DataType::Dictionary(
+        Box::new(codes),
+        Box::new(DataType::Utf8View),
+    ))
+    .with_metadata(HashMap::from([(ENUM_KEY.to_owned(), written)]))
 }
 
 /// Replaces text, within any levels of lists, with its codes in an Enum.
 pub(crate) fn encode(text: &ArrayRef, enumeration: &Field) -> Result<ArrayRef> {
     if binfuse::types::element(text.data_type()).is_some() {
-        let items = encode(&make_array(text.to_data().child_data()[0].clone()), enumeration)?;
+        let items = encode(
+            &make_array(text.to_data().child_data()[0].clone()),
+            enumeration,
+        )?;
         let data_type = with_children(text.data_type(), [plain(items.data_type().clone())]);
         return rebuilt(text.to_data(), data_type, vec![items.to_data()]).map(make_array);
     }
-    let codes: HashMap<&str, u32> = categories(enumeration).unwrap_or_default().into_iter().zip(0..).collect();
-    let code = |word: &str| codes.get(word).copied().ok_or_else(|| Error::Invalid(format!("'{word}' is no member of the Enum")));
+    let codes: HashMap<&str, u32> = categories(enumeration)
+        .unwrap_or_default()
+        .into_iter()
+        .zip(0..)
+        .collect();
+    let code = |word: &str| {
+        codes
+            .get(word)
+            .copied()
+            .ok_or_else(|| Error::Invalid(format!("'{word}' is no member of the Enum")))
+    };
     let text = cast(text, &DataType::Utf8View)?;
-    let codes: UInt32Array = text.as_string_view().iter().map(|word| word.map(code).transpose()).collect::<Result<_>>()?;
+    let codes: UInt32Array = text
+        .as_string_view()
+        .iter()
+        .map(|word| word.map(code).transpose())
+        .collect::<Result<_>>()?;
     Ok(cast(&codes, &program_type(enumeration))?)
 }
 
-pub(crate) fn rebuilt(data: ArrayData, data_type: DataType, children: Vec<ArrayData>) -> Result<ArrayData> {
-    Ok(data.into_builder().data_type(data_type).child_data(children).build()?)
+pub(crate) fn rebuilt(
+    data: ArrayData,
+    data_type: DataType,
+    children: Vec<ArrayData>,
+) -> Result<ArrayData> {
+    Ok(data
+        .into_builder()
+        .data_type(data_type)
+        .child_data(children)
+        .build()?)
 }

@@ -36,14 +36,26 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub(crate) fn new(expression: Expression, sources: Vec<Source>, field: Field, evaluator: Evaluator) -> Self {
-        Self { expression, sources, field, evaluator }
+    pub(crate) fn new(
+        expression: Expression,
+        sources: Vec<Source>,
+        field: Field,
+        evaluator: Evaluator,
+    ) -> Self {
+        Self {
+            expression,
+            sources,
+            field,
+            evaluator,
+        }
     }
 
     /// The nodes that Polars computes and passes to [`Plan::run`], and whether each is taken as
     /// one list rather than row by row.
     pub fn inputs(&self) -> impl Iterator<Item = (usize, bool)> {
-        self.sources.iter().map(|source| (source.node, source.is_whole))
+        self.sources
+            .iter()
+            .map(|source| (source.node, source.is_whole))
     }
 
     /// The type of the result.
@@ -53,12 +65,21 @@ impl Plan {
 
     /// The program, with its inputs called `$1`, `$2` and so on.
     pub fn describe(&self) -> String {
-        self.expression.describe(&(1..=self.sources.len()).map(|number| format!("${number}")).collect::<Vec<_>>())
+        self.expression.describe(
+            &(1..=self.sources.len())
+                .map(|number| format!("${number}"))
+                .collect::<Vec<_>>(),
+        )
     }
 
     /// The chunks of the result. A column of one row stands for every row, so if all are such,
     /// the result is too.
-    pub fn run(&self, columns: &[Column], placement: &Placement, most_threads: usize) -> Result<Vec<ArrayRef>> {
+    pub fn run(
+        &self,
+        columns: &[Column],
+        placement: &Placement,
+        most_threads: usize,
+    ) -> Result<Vec<ArrayRef>> {
         let mut inputs = Vec::new();
         for (source, column) in self.sources.iter().zip(columns) {
             let chunks = match (source.is_whole, column.rows()) {
@@ -67,7 +88,10 @@ impl Plan {
                 _ => column.chunks.clone(),
             };
             inputs.push(match &source.encoding {
-                Some(enumeration) => chunks.iter().map(|text| layout::encode(text, enumeration)).collect::<Result<_>>()?,
+                Some(enumeration) => chunks
+                    .iter()
+                    .map(|text| layout::encode(text, enumeration))
+                    .collect::<Result<_>>()?,
                 None => chunks,
             });
         }
@@ -75,20 +99,35 @@ impl Plan {
         let mut lengths = inputs.iter().map(Chunked::len).filter(|len| *len != 1);
         let rows = lengths.next().unwrap_or(1);
         if let Some(other) = lengths.find(|len| *len != rows) {
-            return Err(Error::Invalid(format!("operands have {rows} and {other} rows; they must be equally long")));
+            return Err(Error::Invalid(format!(
+                "operands have {rows} and {other} rows; they must be equally long"
+            )));
         }
 
         // Each piece lies within one chunk of every input.
         let threads = threads::count_for(rows).min(most_threads).max(1);
         let mut starts: Vec<usize> = (0..threads).map(|thread| rows / threads * thread).collect();
         let chunked = inputs.iter().filter(|input| input.len() > 1);
-        starts.extend(chunked.flat_map(|input| &input.ends).filter(|end| **end < rows));
+        starts.extend(
+            chunked
+                .flat_map(|input| &input.ends)
+                .filter(|end| **end < rows),
+        );
         starts.sort_unstable();
         starts.dedup();
         threads::run(starts.len(), threads, |piece| {
-            let (start, end) = (starts[piece], starts.get(piece + 1).copied().unwrap_or(rows));
-            let pieces: Vec<_> = inputs.iter().map(|input| input.piece(start, end - start)).collect();
-            Ok(self.evaluator.evaluate(&self.expression, &pieces, end - start, placement)?.swap_remove(0))
+            let (start, end) = (
+                starts[piece],
+                starts.get(piece + 1).copied().unwrap_or(rows),
+            );
+            let pieces: Vec<_> = inputs
+                .iter()
+                .map(|input| input.piece(start, end - start))
+                .collect();
+            Ok(self
+                .evaluator
+                .evaluate(&self.expression, &pieces, end - start, placement)?
+                .swap_remove(0))
         })
     }
 }
@@ -105,7 +144,10 @@ impl Chunked {
             *end += chunk.len();
             Some(*end)
         });
-        Self { ends: ends.collect(), chunks }
+        Self {
+            ends: ends.collect(),
+            chunks,
+        }
     }
 
     fn len(&self) -> usize {

@@ -72,15 +72,42 @@ pub enum Node {
 }
 
 impl Node {
+    fn operands_mut(&mut self) -> Vec<&mut usize> {
+        match self {
+            Self::Column | Self::Unknown { .. } | Self::Literal { .. } | Self::List { .. } => {
+                Vec::new()
+            }
+            Self::Binary(_, left, right) => vec![left, right],
+            Self::Not(x)
+            | Self::Negate(x)
+            | Self::IsNull(x)
+            | Self::Cast(x, _)
+            | Self::Truth(x) => vec![x],
+            Self::When(branches, otherwise) => branches
+                .iter_mut()
+                .flat_map(|(when, then)| [when, then])
+                .chain([otherwise])
+                .collect(),
+            Self::Call(_, operands) => operands.iter_mut().collect(),
+        }
+    }
+
     /// The nodes that this reads.
     pub fn operands(&self) -> Vec<usize> {
-        match self {
-            Self::Column | Self::Unknown { .. } | Self::Literal { .. } | Self::List { .. } => Vec::new(),
-            Self::Binary(_, left, right) => vec![*left, *right],
-            Self::Not(x) | Self::Negate(x) | Self::IsNull(x) | Self::Cast(x, _) | Self::Truth(x) => vec![*x],
-            Self::When(branches, otherwise) => branches.iter().flat_map(|&(when, then)| [when, then]).chain([*otherwise]).collect(),
-            Self::Call(_, operands) => operands.clone(),
-        }
+        self.clone()
+            .operands_mut()
+            .into_iter()
+            .map(|operand| *operand)
+            .collect()
+    }
+
+    /// The same node, with its operands at other positions.
+    #[must_use]
+    pub fn renumbered(mut self, position: impl Fn(usize) -> usize) -> Self {
+        self.operands_mut()
+            .into_iter()
+            .for_each(|operand| *operand = position(*operand));
+        self
     }
 }
 
@@ -107,7 +134,12 @@ impl Tree {
 
     /// Whether Polars might raise an error on some row of a node.
     pub(crate) fn may_fail(&self, id: usize) -> bool {
-        let fails = |id: &usize| matches!(self.nodes[*id], Node::Unknown { .. } | Node::Cast(..) | Node::Call(..));
+        let fails = |id: &usize| {
+            matches!(
+                self.nodes[*id],
+                Node::Unknown { .. } | Node::Cast(..) | Node::Call(..)
+            )
+        };
         self.reach(id, |_| true).iter().any(fails)
     }
 
@@ -116,9 +148,14 @@ impl Tree {
         let mut pending = vec![id];
         while let Some(id) = pending.pop() {
             match &self.nodes[id] {
-                Node::Unknown { is_constant: true } | Node::Literal { is_dynamic: true, .. } => {}
+                Node::Unknown { is_constant: true }
+                | Node::Literal {
+                    is_dynamic: true, ..
+                } => {}
                 Node::Literal { value, .. } if value.field.data_type().is_null() => {}
-                Node::When(branches, otherwise) => pending.extend(branches.iter().map(|(_, then)| then).chain([otherwise])),
+                Node::When(branches, otherwise) => {
+                    pending.extend(branches.iter().map(|(_, then)| then).chain([otherwise]))
+                }
                 node @ (Node::Binary(..) | Node::Negate(_)) => pending.extend(node.operands()),
                 _ => return false,
             }

@@ -24,14 +24,30 @@ struct Stream {
 
 /// The schema and arrays of an object with `__arrow_c_stream__`.
 pub fn read_stream(source: &Bound<PyAny>) -> PyResult<(FFI_ArrowSchema, Vec<FFI_ArrowArray>)> {
-    let capsule = source.call_method0("__arrow_c_stream__")?.cast_into::<PyCapsule>()?;
-    let stream = capsule.pointer_checked(Some(STREAM_CAPSULE))?.cast::<Stream>().as_ptr();
+    let capsule = source
+        .call_method0("__arrow_c_stream__")?
+        .cast_into::<PyCapsule>()?;
+    let stream = capsule
+        .pointer_checked(Some(STREAM_CAPSULE))?
+        .cast::<Stream>()
+        .as_ptr();
     // SAFETY: a fresh capsule of this name holds a live stream, and releases it when dropped.
     unsafe {
         let check = |status: c_int| {
             let reason = (status != 0).then(|| ((*stream).get_last_error)(stream));
-            let text = |reason: *const c_char| if reason.is_null() { c"no reason given" } else { CStr::from_ptr(reason) };
-            reason.map_or(Ok(()), |reason| Err(PyValueError::new_err(format!("cannot read Arrow data: {}", text(reason).to_string_lossy()))))
+            let text = |reason: *const c_char| {
+                if reason.is_null() {
+                    c"no reason given"
+                } else {
+                    CStr::from_ptr(reason)
+                }
+            };
+            reason.map_or(Ok(()), |reason| {
+                Err(PyValueError::new_err(format!(
+                    "cannot read Arrow data: {}",
+                    text(reason).to_string_lossy()
+                )))
+            })
         };
         let (mut schema, mut arrays) = (FFI_ArrowSchema::empty(), Vec::new());
         check(((*stream).get_schema)(stream, &raw mut schema))?;
@@ -39,7 +55,9 @@ pub fn read_stream(source: &Bound<PyAny>) -> PyResult<(FFI_ArrowSchema, Vec<FFI_
             let mut array = FFI_ArrowArray::empty();
             // A producer may need the interpreter on another thread.
             let (stream, next) = (stream as usize, (&raw mut array) as usize);
-            let status = source.py().detach(move || ((*(stream as *mut Stream)).get_next)(stream as _, next as _));
+            let status = source
+                .py()
+                .detach(move || ((*(stream as *mut Stream)).get_next)(stream as _, next as _));
             check(status)?;
             if array.is_released() {
                 return Ok((schema, arrays));
@@ -61,11 +79,16 @@ impl Column {
         if !source.hasattr("__arrow_c_stream__")? {
             let values = Operand::new(source)?.copied().map_err(raise)?;
             let field = Field::new("", values.data_type().clone(), true);
-            return Ok(Self(binfuse_polars_core::Column { field, chunks: vec![values] }));
+            return Ok(Self(binfuse_polars_core::Column {
+                field,
+                chunks: vec![values],
+            }));
         }
         let (schema, arrays) = read_stream(source)?;
         // SAFETY: a stream's arrays are of its schema's type.
-        unsafe { ffi::import(&schema, arrays) }.map(Self).map_err(raise)
+        unsafe { ffi::import(&schema, arrays) }
+            .map(Self)
+            .map_err(raise)
     }
 }
 
@@ -79,7 +102,12 @@ pub struct Edges {
 #[pymethods]
 impl Edges {
     #[new]
-    fn new(py: Python, values: &Column, sorter: Option<&Column>, descending: bool) -> PyResult<Self> {
+    fn new(
+        py: Python,
+        values: &Column,
+        sorter: Option<&Column>,
+        descending: bool,
+    ) -> PyResult<Self> {
         let prepared = py.detach(|| {
             let sorter = sorter.map(|sorter| sorter.0.joined()).transpose()?;
             binfuse::Edges::new(values.0.joined()?, sorter, descending)

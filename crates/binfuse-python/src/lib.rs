@@ -28,7 +28,8 @@ fn raise(error: impl Into<Error>) -> PyErr {
 
 /// The named device, or else the one in `BINFUSE_DEVICE`.
 fn device(name: Option<&str>) -> PyResult<Device> {
-    name.map_or_else(Device::from_environment, str::parse).map_err(raise)
+    name.map_or_else(Device::from_environment, str::parse)
+        .map_err(raise)
 }
 
 /// The full name of a device, such as `cuda:0`.
@@ -40,7 +41,10 @@ fn device_name(name: Option<&str>) -> PyResult<String> {
 /// The names of the devices that can be used.
 #[pyfunction]
 fn devices(py: Python) -> Vec<String> {
-    let usable = py.detach(binfuse::devices).into_iter().filter(|(_, status)| status.is_ok());
+    let usable = py
+        .detach(binfuse::devices)
+        .into_iter()
+        .filter(|(_, status)| status.is_ok());
     usable.map(|(device, _)| device.to_string()).collect()
 }
 

@@ -15,7 +15,9 @@ use datafusion::datasource::MemTable;
 use datafusion::prelude::{SessionConfig, SessionContext};
 use datafusion_ffi::udf::FFI_ScalarUDF;
 use datafusion_ffi::udwf::FFI_WindowUDF;
-use pyo3::exceptions::{PyMemoryError, PyOSError, PyRuntimeError, PyTypeError, PyValueError, PyZeroDivisionError};
+use pyo3::exceptions::{
+    PyMemoryError, PyOSError, PyRuntimeError, PyTypeError, PyValueError, PyZeroDivisionError,
+};
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 use tokio::runtime::Runtime;
@@ -39,10 +41,21 @@ pub struct Table {
 #[pymethods]
 impl Table {
     #[pyo3(signature = (requested_schema = None))]
-    fn __arrow_c_stream__<'py>(&self, py: Python<'py>, requested_schema: Option<Bound<PyAny>>) -> PyResult<Bound<'py, PyCapsule>> {
+    fn __arrow_c_stream__<'py>(
+        &self,
+        py: Python<'py>,
+        requested_schema: Option<Bound<PyAny>>,
+    ) -> PyResult<Bound<'py, PyCapsule>> {
         let _ = requested_schema;
-        let batches = RecordBatchIterator::new(self.batches.clone().into_iter().map(Ok), self.schema.clone());
-        PyCapsule::new_with_value(py, FFI_ArrowArrayStream::new(Box::new(batches)), STREAM_CAPSULE)
+        let batches = RecordBatchIterator::new(
+            self.batches.clone().into_iter().map(Ok),
+            self.schema.clone(),
+        );
+        PyCapsule::new_with_value(
+            py,
+            FFI_ArrowArrayStream::new(Box::new(batches)),
+            STREAM_CAPSULE,
+        )
     }
 
     fn __len__(&self) -> usize {
@@ -50,8 +63,17 @@ impl Table {
     }
 
     fn __repr__(&self) -> String {
-        let columns: Vec<_> = self.schema.fields().iter().map(|field| format!("{}: {}", field.name(), field.data_type())).collect();
-        format!("<binfuse.Table of {} rows: {}>", self.__len__(), columns.join(", "))
+        let columns: Vec<_> = self
+            .schema
+            .fields()
+            .iter()
+            .map(|field| format!("{}: {}", field.name(), field.data_type()))
+            .collect();
+        format!(
+            "<binfuse.Table of {} rows: {}>",
+            self.__len__(),
+            columns.join(", ")
+        )
     }
 }
 
@@ -59,27 +81,49 @@ impl Table {
     fn read(name: &str, source: &Bound<PyAny>) -> PyResult<Self> {
         if !source.hasattr("__arrow_c_stream__")? {
             let found = source.get_type().name()?;
-            return Err(PyTypeError::new_err(format!("table {name} is a {found}, which has no __arrow_c_stream__")));
+            return Err(PyTypeError::new_err(format!(
+                "table {name} is a {found}, which has no __arrow_c_stream__"
+            )));
         }
         let (schema, arrays) = read_stream(source)?;
-        let unsupported = |error| PyTypeError::new_err(format!("table {name} has a type that SQL lacks, such as a 128-bit integer: {error}"));
-        let DataType::Struct(fields) = DataType::try_from(&schema).map_err(unsupported)? else {
-            return Err(PyTypeError::new_err(format!("table {name} is one column; put it in a frame")));
+        let unsupported = |error| {
+            PyTypeError::new_err(format!(
+                "table {name} has a type that SQL lacks, such as a 128-bit integer: {error}"
+            ))
         };
-        let (data_type, schema) = (DataType::Struct(fields.clone()), Arc::new(Schema::new(fields)));
+        let DataType::Struct(fields) = DataType::try_from(&schema).map_err(unsupported)? else {
+            return Err(PyTypeError::new_err(format!(
+                "table {name} is one column; put it in a frame"
+            )));
+        };
+        let (data_type, schema) = (
+            DataType::Struct(fields.clone()),
+            Arc::new(Schema::new(fields)),
+        );
         let batches = arrays.into_iter().map(|array| {
             // SAFETY: a stream's arrays are of its schema's type.
             let rows = make_array(unsafe { ffi::import_array(array, &data_type) }?);
             let options = RecordBatchOptions::new().with_row_count(Some(rows.len()));
-            Ok(RecordBatch::try_new_with_options(schema.clone(), rows.as_struct().columns().to_vec(), &options)?)
+            Ok(RecordBatch::try_new_with_options(
+                schema.clone(),
+                rows.as_struct().columns().to_vec(),
+                &options,
+            )?)
         });
-        Ok(Self { batches: batches.collect::<binfuse::Result<_>>().map_err(raise)?, schema })
+        Ok(Self {
+            batches: batches.collect::<binfuse::Result<_>>().map_err(raise)?,
+            schema,
+        })
     }
 
     /// Each thread gets one stretch of rows, so that a plain query keeps their order.
     fn partitioned(&self, config: &SessionConfig) -> datafusion::error::Result<MemTable> {
         let (size, rows) = (config.batch_size(), self.__len__());
-        let count = if rows > size { config.target_partitions() } else { 1 };
+        let count = if rows > size {
+            config.target_partitions()
+        } else {
+            1
+        };
         let (mut partitions, mut seen) = (vec![Vec::new(); count], 0);
         for batch in &self.batches {
             for start in (0..batch.num_rows()).step_by(size) {
@@ -93,12 +137,16 @@ impl Table {
 }
 
 async fn run(script: String, tables: HashMap<String, Table>) -> datafusion::error::Result<Table> {
-    let mut ctx = SessionContext::new_with_config(SessionConfig::from_env()?.with_information_schema(true)).enable_url_table();
+    let mut ctx =
+        SessionContext::new_with_config(SessionConfig::from_env()?.with_information_schema(true))
+            .enable_url_table();
     binfuse_datafusion::register(&mut ctx)?;
     for (name, table) in &tables {
         let provider = Arc::new(table.partitioned(&ctx.copied_config())?);
         // SQL folds a bare name to lower case.
-        if !tables.contains_key(&name.to_lowercase()) && !ctx.table_exist(TableReference::bare(name.to_lowercase()))? {
+        if !tables.contains_key(&name.to_lowercase())
+            && !ctx.table_exist(TableReference::bare(name.to_lowercase()))?
+        {
             ctx.register_table(TableReference::bare(name.to_lowercase()), provider.clone())?;
         }
         ctx.register_table(TableReference::bare(name.as_str()), provider)?;
@@ -108,7 +156,10 @@ async fn run(script: String, tables: HashMap<String, Table>) -> datafusion::erro
         let frame = statement.run(&ctx).await?;
         let declared = frame.schema().inner().clone();
         let batches = frame.collect_partitioned().await?.concat();
-        last = Some(Table { schema: batches.first().map_or(declared, RecordBatch::schema), batches });
+        last = Some(Table {
+            schema: batches.first().map_or(declared, RecordBatch::schema),
+            batches,
+        });
     }
     last.ok_or_else(|| DataFusionError::Plan("there is no statement to run".to_owned()))
 }
@@ -120,16 +171,25 @@ fn runtime() -> std::io::Result<&'static Runtime> {
     if let Some((_, runtime)) = started.filter(|(process, _)| *process == std::process::id()) {
         return Ok(runtime);
     }
-    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(STACK_BYTES).build()?;
-    Ok(started.insert((std::process::id(), Box::leak(Box::new(runtime)))).1)
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .enable_all()
+        .thread_stack_size(STACK_BYTES)
+        .build()?;
+    Ok(started
+        .insert((std::process::id(), Box::leak(Box::new(runtime))))
+        .1)
 }
 
 fn exception(error: &DataFusionError) -> PyErr {
     let root = error.find_root();
     let message = root.strip_backtrace();
     match root {
-        DataFusionError::ArrowError(cause, _) if matches!(**cause, ArrowError::DivideByZero) => PyZeroDivisionError::new_err(message),
-        DataFusionError::IoError(_) | DataFusionError::ObjectStore(_) => PyOSError::new_err(message),
+        DataFusionError::ArrowError(cause, _) if matches!(**cause, ArrowError::DivideByZero) => {
+            PyZeroDivisionError::new_err(message)
+        }
+        DataFusionError::IoError(_) | DataFusionError::ObjectStore(_) => {
+            PyOSError::new_err(message)
+        }
         DataFusionError::ResourcesExhausted(_) => PyMemoryError::new_err(message),
         DataFusionError::Internal(_) => PyRuntimeError::new_err(message),
         _ => PyValueError::new_err(message),
@@ -138,11 +198,15 @@ fn exception(error: &DataFusionError) -> PyErr {
 
 #[pyfunction]
 pub fn sql(py: Python, script: String, tables: HashMap<String, Bound<PyAny>>) -> PyResult<Table> {
-    let tables = tables.iter().map(|(name, source)| Ok((name.clone(), Table::read(name, source)?)));
+    let tables = tables
+        .iter()
+        .map(|(name, source)| Ok((name.clone(), Table::read(name, source)?)));
     let runtime = runtime()?;
     let mut query = runtime.spawn(run(script, tables.collect::<PyResult<_>>()?));
     loop {
-        match py.detach(|| runtime.block_on(async { tokio::time::timeout(SIGNAL_INTERVAL, &mut query).await })) {
+        match py.detach(|| {
+            runtime.block_on(async { tokio::time::timeout(SIGNAL_INTERVAL, &mut query).await })
+        }) {
             Ok(Ok(result)) => return result.map_err(|error| exception(&error)),
             Ok(Err(failure)) => return Err(PyRuntimeError::new_err(failure.to_string())),
             Err(_) => py.check_signals().inspect_err(|_| query.abort())?,
@@ -152,10 +216,19 @@ pub fn sql(py: Python, script: String, tables: HashMap<String, Bound<PyAny>>) ->
 
 /// Capsules for the scalar functions, and one for `window_weight`.
 #[pyfunction]
-pub fn datafusion_functions(py: Python<'_>) -> PyResult<(Vec<Bound<'_, PyCapsule>>, Bound<'_, PyCapsule>)> {
+pub fn datafusion_functions(
+    py: Python<'_>,
+) -> PyResult<(Vec<Bound<'_, PyCapsule>>, Bound<'_, PyCapsule>)> {
     let scalars = foreign::scalar_functions().into_iter().map(|function| {
-        PyCapsule::new_with_value(py, FFI_ScalarUDF::from(Arc::new(function)), c"datafusion_scalar_udf")
+        PyCapsule::new_with_value(
+            py,
+            FFI_ScalarUDF::from(Arc::new(function)),
+            c"datafusion_scalar_udf",
+        )
     });
     let window = FFI_WindowUDF::from(Arc::new(foreign::window_function()));
-    Ok((scalars.collect::<PyResult<_>>()?, PyCapsule::new_with_value(py, window, c"datafusion_window_udf")?))
+    Ok((
+        scalars.collect::<PyResult<_>>()?,
+        PyCapsule::new_with_value(py, window, c"datafusion_window_udf")?,
+    ))
 }

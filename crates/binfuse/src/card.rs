@@ -53,10 +53,19 @@ impl Card {
     /// # Safety
     /// Every array is in this card's memory, has as many rows as `out`, and has the width of its
     /// type. Work that writes them is ordered before CUDA's legacy default stream.
-    pub unsafe fn evaluate(&self, evaluator: &Evaluator, expression: &Expression, inputs: &[CardInput], out: &Strided) -> Result<()> {
+    pub unsafe fn evaluate(
+        &self,
+        evaluator: &Evaluator,
+        expression: &Expression,
+        inputs: &[CardInput],
+        out: &Strided,
+    ) -> Result<()> {
         let zeros = inputs.iter().map(|input| match input {
             CardInput::Column(_, data_type) => {
-                let zero = ArrayData::new_null(data_type, 1).into_builder().nulls(None).build()?;
+                let zero = ArrayData::new_null(data_type, 1)
+                    .into_builder()
+                    .nulls(None)
+                    .build()?;
                 Ok(Input::Column(make_array(zero)))
             }
             CardInput::Scalar(value) => Ok(Input::Scalar(value.clone())),
@@ -66,15 +75,24 @@ impl Card {
 
         let mut lowering = Lowering::new(evaluator, expression, &zeros, 1, &on_cpu);
         let (lowered, columns) = lowering.finish();
-        let lacks = || Error::Type(format!("{} cannot run this on arrays of these types", self.device));
+        let lacks = || {
+            Error::Type(format!(
+                "{} cannot run this on arrays of these types",
+                self.device
+            ))
+        };
         let reusable = lowering.into_reusable(lowered).ok_or_else(lacks)?;
         let arrays = reusable.loaded.iter().map(|number| match &inputs[*number] {
             CardInput::Column(array, _) => Some(array.clone()),
             CardInput::Scalar(_) => None,
         });
         let arrays: Vec<_> = arrays.collect::<Option<_>>().ok_or_else(lacks)?;
-        let program = Program { columns, ..reusable.lowered.program };
+        let program = Program {
+            columns,
+            ..reusable.lowered.program
+        };
         // SAFETY: as the caller promises.
-        unsafe { self.gpu.run_on_card(&program, &arrays, out) }.map_err(|reason| self.device.failure(reason))
+        unsafe { self.gpu.run_on_card(&program, &arrays, out) }
+            .map_err(|reason| self.device.failure(reason))
     }
 }

@@ -42,7 +42,9 @@ impl Device {
     /// Starts the device, or says why it cannot be used.
     pub fn open(self) -> Result<()> {
         match self.is_gpu() {
-            true => gpu::open(self).map(drop).map_err(|reason| self.failure(reason)),
+            true => gpu::open(self)
+                .map(drop)
+                .map_err(|reason| self.failure(reason)),
             false => Ok(()),
         }
     }
@@ -92,7 +94,10 @@ pub struct Placement {
 
 impl From<Device> for Placement {
     fn from(device: Device) -> Self {
-        Self { device, ..Self::default() }
+        Self {
+            device,
+            ..Self::default()
+        }
     }
 }
 
@@ -108,11 +113,16 @@ impl Placement {
     }
 
     /// A buffer for each output, or `None` if no GPU is chosen or the program is beyond it.
-    pub(crate) fn run_on_gpu(&self, program: impl FnOnce() -> Program, rows: usize) -> Result<Option<Vec<Buffer>>> {
+    pub(crate) fn run_on_gpu(
+        &self,
+        program: impl FnOnce() -> Program,
+        rows: usize,
+    ) -> Result<Option<Vec<Buffer>>> {
         if !self.device.is_gpu() {
             return Ok(None);
         }
-        let outputs = gpu::run(self.device, &program(), rows).map_err(|reason| self.device.failure(reason))?;
+        let outputs = gpu::run(self.device, &program(), rows)
+            .map_err(|reason| self.device.failure(reason))?;
         Ok(outputs.inspect(|_| {
             self.gpu_rows.fetch_add(rows as u64, Relaxed);
         }))
@@ -126,8 +136,13 @@ impl Placement {
 /// Each device, with what it is or why it cannot be used.
 pub fn devices() -> Vec<(Device, Result<String, String>)> {
     let threads = std::thread::available_parallelism().map_or(1, usize::from);
-    let cpu = format!("{threads} threads, {}", binfuse_kernels::InstructionSet::best());
-    std::iter::once((Device::Cpu, Ok(cpu))).chain(gpu::discover()).collect()
+    let cpu = format!(
+        "{threads} threads, {}",
+        binfuse_kernels::InstructionSet::best()
+    );
+    std::iter::once((Device::Cpu, Ok(cpu)))
+        .chain(gpu::discover())
+        .collect()
 }
 
 #[cfg(any(feature = "cuda", feature = "wgpu"))]
@@ -143,7 +158,11 @@ mod gpu {
         })
     }
 
-    pub fn run(device: Device, program: &Program, rows: usize) -> Result<Option<Vec<Buffer>>, Error> {
+    pub fn run(
+        device: Device,
+        program: &Program,
+        rows: usize,
+    ) -> Result<Option<Vec<Buffer>>, Error> {
         match open(device)?.run(program, rows) {
             Err(Error::Unsupported(_)) => Ok(None),
             outputs => outputs.map(Some),

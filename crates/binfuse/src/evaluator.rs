@@ -38,7 +38,9 @@ impl Input {
     /// A value for each of `rows` rows.
     pub fn to_column(&self, rows: usize) -> Result<ArrayRef> {
         match self {
-            Self::Scalar(value) if rows != 1 => Ok(take(value, &UInt32Array::from_value(0, rows), None)?),
+            Self::Scalar(value) if rows != 1 => {
+                Ok(take(value, &UInt32Array::from_value(0, rows), None)?)
+            }
             _ => Ok(self.array().clone()),
         }
     }
@@ -72,7 +74,10 @@ impl Evaluator {
     /// One that does not check the order of edges. If they are out of order, its results are
     /// meaningless but in range.
     pub fn assuming_sorted() -> Self {
-        Self { assumes_sorted: true, ..Self::default() }
+        Self {
+            assumes_sorted: true,
+            ..Self::default()
+        }
     }
 
     /// Uses the indexes of these edges, and adds to them, whenever it meets their values.
@@ -94,14 +99,27 @@ impl Evaluator {
             return self.evaluate_batch(expression, inputs, rows, placement);
         };
         let evaluate_run = |run: Range<usize>| {
-            let sliced = inputs.iter().enumerate().map(|(number, input)| match input {
-                Input::Scalar(_) => input.clone(),
-                Input::Column(lists) if list_inputs.contains(&number) => Input::Scalar(lists.slice(run.start, 1)),
-                Input::Column(values) => Input::Column(values.slice(run.start, run.len())),
-            });
-            self.evaluate_batch(expression, &sliced.collect::<Vec<_>>(), run.len(), placement)
+            let sliced = inputs
+                .iter()
+                .enumerate()
+                .map(|(number, input)| match input {
+                    Input::Scalar(_) => input.clone(),
+                    Input::Column(lists) if list_inputs.contains(&number) => {
+                        Input::Scalar(lists.slice(run.start, 1))
+                    }
+                    Input::Column(values) => Input::Column(values.slice(run.start, run.len())),
+                });
+            self.evaluate_batch(
+                expression,
+                &sliced.collect::<Vec<_>>(),
+                run.len(),
+                placement,
+            )
         };
-        let parts = runs.into_iter().map(evaluate_run).collect::<Result<Vec<_>>>()?;
+        let parts = runs
+            .into_iter()
+            .map(evaluate_run)
+            .collect::<Result<Vec<_>>>()?;
         let join = |output: usize| {
             let pieces: Vec<_> = parts.iter().map(|part| part[output].as_ref()).collect();
             Ok(concat(&pieces)?)
@@ -116,8 +134,14 @@ impl Evaluator {
         rows: usize,
         placement: &Placement,
     ) -> Result<Vec<ArrayRef>> {
-        let reusable = self.recent.read().unwrap_or_else(PoisonError::into_inner).clone();
-        let suited = reusable.iter().find_map(|known| Some((known, known.columns(expression, inputs)?)));
+        let reusable = self
+            .recent
+            .read()
+            .unwrap_or_else(PoisonError::into_inner)
+            .clone();
+        let suited = reusable
+            .iter()
+            .find_map(|known| Some((known, known.columns(expression, inputs)?)));
         // Only a fresh lowering can put a fault into words.
         if let Some((known, columns)) = suited
             && let Ok(results) = known.lowered.run(columns, rows, placement)?
@@ -128,9 +152,14 @@ impl Evaluator {
         let mut lowering = Lowering::new(self, expression, inputs, rows, placement);
         let (lowered, columns) = lowering.finish();
         self.cache.trim(started);
-        let results = lowered.run(columns, rows, placement)?.map_err(|fault| lowering.error(fault))?;
+        let results = lowered
+            .run(columns, rows, placement)?
+            .map_err(|fault| lowering.error(fault))?;
         if let Some(newest) = lowering.into_reusable(lowered) {
-            let kept = [Arc::new(newest)].into_iter().chain(reusable.iter().cloned()).take(RECENT_LOWERINGS);
+            let kept = [Arc::new(newest)]
+                .into_iter()
+                .chain(reusable.iter().cloned())
+                .take(RECENT_LOWERINGS);
             *self.recent.write().unwrap_or_else(PoisonError::into_inner) = kept.collect();
         }
         Ok(results)
@@ -142,7 +171,11 @@ fn check_inputs(expression: &Expression, inputs: &[Input], rows: usize) -> Resul
         let Node::Input(number) = *node else { continue };
         let data_type = expression.data_type(id);
         let fits = inputs.get(number).is_some_and(|input| {
-            let len = if matches!(input, Input::Scalar(_)) { 1 } else { rows };
+            let len = if matches!(input, Input::Scalar(_)) {
+                1
+            } else {
+                rows
+            };
             input.array().len() == len && input.array().data_type() == data_type
         });
         if !fits {
@@ -169,17 +202,28 @@ fn runs_sharing_lists(
     let numbers: Vec<usize> = numbers.collect();
     let views = numbers.iter().map(|number| {
         let array = inputs[*number].array();
-        let is_view = matches!(array.data_type(), DataType::ListView(_) | DataType::LargeListView(_));
+        let is_view = matches!(
+            array.data_type(),
+            DataType::ListView(_) | DataType::LargeListView(_)
+        );
         Some((array.nulls(), lists::parts(array).filter(|_| is_view)?.1))
     });
-    let views: Vec<_> = views.collect::<Option<_>>().filter(|_| rows > 0 && !numbers.is_empty())?;
+    let views: Vec<_> = views
+        .collect::<Option<_>>()
+        .filter(|_| rows > 0 && !numbers.is_empty())?;
     let changes_at = |row: &usize| {
         views.iter().any(|(nulls, span)| {
-            span(*row) != span(row - 1) || nulls.is_some_and(|nulls| nulls.is_null(*row) != nulls.is_null(row - 1))
+            span(*row) != span(row - 1)
+                || nulls.is_some_and(|nulls| nulls.is_null(*row) != nulls.is_null(row - 1))
         })
     };
     let most = rows / SHORTEST_RUN + 2;
-    let bounds: Vec<usize> = [0].into_iter().chain((1..rows).filter(changes_at)).chain([rows]).take(most + 2).collect();
+    let bounds: Vec<usize> = [0]
+        .into_iter()
+        .chain((1..rows).filter(changes_at))
+        .chain([rows])
+        .take(most + 2)
+        .collect();
     let runs: Vec<_> = bounds.windows(2).map(|pair| pair[0]..pair[1]).collect();
     (runs.len() <= most).then_some((numbers, runs))
 }

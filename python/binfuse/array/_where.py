@@ -96,6 +96,9 @@ def _select(arrays: list[Array], out: Array, device: str | None) -> None:
     if cond.dtype.char not in _COMPUTED:
         cond = _converted(cond, np.dtype(bool))
     if {a.dtype.char, b.dtype.char, out.dtype.char} <= _COMPUTED:
+        if out.dtype.char == "b":
+            # Booleans are read as unsigned bytes, which would not all fit.
+            a, b = a.view(out.dtype), b.view(out.dtype)
         _native.select([native(cond), native(a), native(b)], native(out), device)
         return
     # Any other type is moved as its bits, a word at a time.

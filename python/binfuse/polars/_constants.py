@@ -25,6 +25,10 @@ def to_series(values: Any) -> pl.Series:
         series = _mixed_numbers(values)
     if series.dtype == pl.Object:
         raise TypeError("values of type Object have no order, and cannot be gathered")
+    if are_bare_floats(values, series):
+        for at in (series.abs() >= 2**53).arg_true():
+            if isinstance(values[at], int) and series[at] != values[at]:
+                raise TypeError(f"a list has floats and the integer {values[at]}, which no float equals")
     return series
 
 
@@ -33,16 +37,10 @@ def _mixed_numbers(values: Sequence[Any]) -> pl.Series:
     present = [value for value in values if value is not None]
     if all(isinstance(value, int) for value in present):
         return pl.Series(values, dtype=pl.Int128 if min(present) < 0 else pl.UInt128)
-    for value in present:
-        if not isinstance(value, int | float):
-            raise TypeError(f"a list mixes types: it has both {present[0]!r} and {_other_type(present)!r}")
-        if isinstance(value, int) and float(value) != value:
-            raise TypeError(f"a list has floats and the integer {value}, which no float equals")
+    if not all(isinstance(value, int | float) for value in present):
+        names = " and ".join(sorted({type(value).__name__ for value in present}))
+        raise TypeError(f"a list mixes types, or has values that Polars cannot hold: {names}")
     return pl.Series([None if value is None else float(value) for value in values])
-
-
-def _other_type(values: Sequence[Any]) -> Any:
-    return next((value for value in values if type(value) is not type(values[0])), values[-1])
 
 
 def are_bare_floats(values: Any, series: pl.Series) -> bool:

@@ -52,25 +52,50 @@ async fn interpolation_is_within_rounding(
     let rng = &mut StdRng::seed_from_u64(seed());
     let coarser = x_unit.max(xp_unit);
     let mut draw = |count, reach: i64, unit| -> Vec<i64> {
-        (0..count).map(|_| (origin + rng.random_range(-reach * coarser..reach * coarser)) / unit).collect()
+        (0..count)
+            .map(|_| (origin + rng.random_range(-reach * coarser..reach * coarser)) / unit)
+            .collect()
     };
     let (x, mut xp) = (draw(300, 120, x_unit), draw(25, 100, xp_unit));
     xp.sort_unstable();
     xp.dedup();
-    let points: Vec<(i128, i128)> = xp.iter().map(|at| ((at * xp_unit).into(), rng.random_range(-99..99))).collect();
+    let points: Vec<(i128, i128)> = xp
+        .iter()
+        .map(|at| ((at * xp_unit).into(), rng.random_range(-99..99)))
+        .collect();
     let fp = Float64Array::from_iter_values(points.iter().map(|(_, y)| *y as f64));
     let lists = [cast(&Int64Array::from(xp), &xp_type).unwrap(), Arc::new(fp)];
     let [xp, fp] = lists.map(|values| lit(ScalarValue::List(Arc::new(list_of(values)))));
 
     let session = Session::new(Mode::Fused).single_threaded();
-    session.set_table(&[("x", cast(&Int64Array::from(x.clone()), &x_type).unwrap())], &[0]);
+    session.set_table(
+        &[("x", cast(&Int64Array::from(x.clone()), &x_type).unwrap())],
+        &[0],
+    );
     for outside in [Outside::Clamp, Outside::Null, Outside::Extend] {
         let call = interp(col("x"), xp.clone(), fp.clone(), outside);
-        let found = session.ctx.table("t").await.unwrap().select([call]).unwrap().collect().await.unwrap();
-        for (x, found) in x.iter().zip(found[0].column(0).as_primitive::<Float64Type>()) {
+        let found = session
+            .ctx
+            .table("t")
+            .await
+            .unwrap()
+            .select([call])
+            .unwrap()
+            .collect()
+            .await
+            .unwrap();
+        for (x, found) in x
+            .iter()
+            .zip(found[0].column(0).as_primitive::<Float64Type>())
+        {
             let expected = expected((x * x_unit).into(), &points, outside);
-            let is_close = found.zip(expected).map(|(a, b)| (a - b).abs() <= 1e-11 * b.abs().max(1.0));
-            assert!(is_close.unwrap_or(found == expected), "{outside:?} at {x}: {found:?}, not {expected:?}");
+            let is_close = found
+                .zip(expected)
+                .map(|(a, b)| (a - b).abs() <= 1e-11 * b.abs().max(1.0));
+            assert!(
+                is_close.unwrap_or(found == expected),
+                "{outside:?} at {x}: {found:?}, not {expected:?}"
+            );
         }
     }
 }

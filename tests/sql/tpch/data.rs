@@ -38,14 +38,20 @@ const PARAMETERS: [&str; 22] = [
 
 pub fn query(number: usize) -> String {
     let template = tpchgen::q_and_a::queries::query(number as i32).unwrap();
-    let mut query = template.replace("day (3)", "day").replace("revenue:s", "revenue");
+    let mut query = template
+        .replace("day (3)", "day")
+        .replace("revenue:s", "revenue");
     let values: Vec<_> = PARAMETERS[number - 1].split(',').collect();
     for (position, value) in values.iter().enumerate().rev() {
         query = query.replace(&format!(":{}", position + 1), value);
     }
     // Query 15 makes a view, reads it and drops it.
     match query.split(';').map(str::trim).collect::<Vec<_>>()[..] {
-        [view, select, _, ..] => format!("{}) {select}", view.replacen("create view", "with", 1).replacen(") as", ") as (", 1)),
+        [view, select, _, ..] => format!(
+            "{}) {select}",
+            view.replacen("create view", "with", 1)
+                .replacen(") as", ") as (", 1)
+        ),
         _ => query,
     }
 }
@@ -64,12 +70,18 @@ fn column_type(name: &str) -> DataType {
 }
 
 fn table(header: &str, rows: impl Iterator<Item = impl Display>) -> Arc<MemTable> {
-    let fields = header.split(',').map(|name| Field::new(name, column_type(name), false));
+    let fields = header
+        .split(',')
+        .map(|name| Field::new(name, column_type(name), false));
     let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
     let mut text = String::new();
     rows.for_each(|row| writeln!(text, "{row}").unwrap());
-    let reader = ReaderBuilder::new(schema.clone()).with_batch_size(8192).build(text.as_bytes());
-    Arc::new(MemTable::try_new(schema, vec![reader.unwrap().map(Result::unwrap).collect()]).unwrap())
+    let reader = ReaderBuilder::new(schema.clone())
+        .with_batch_size(8192)
+        .build(text.as_bytes());
+    Arc::new(
+        MemTable::try_new(schema, vec![reader.unwrap().map(Result::unwrap).collect()]).unwrap(),
+    )
 }
 
 pub fn register(scale: f64, sessions: &[&SessionContext]) {

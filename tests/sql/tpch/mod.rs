@@ -6,7 +6,8 @@ use crate::session::{Mode, Session};
 
 #[tokio::test]
 async fn all_22_queries_give_the_same_answers() {
-    let [stock, fused] = [Mode::Stock, Mode::Fused].map(|mode| Session::new(mode).single_threaded());
+    let [stock, fused] =
+        [Mode::Stock, Mode::Fused].map(|mode| Session::new(mode).single_threaded());
     data::register(0.01, &[&stock.ctx, &fused.ctx]);
     for number in 1..=22 {
         let query = data::query(number);

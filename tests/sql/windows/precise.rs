@@ -53,7 +53,8 @@ fn series(x: &Fixed, divisor: impl Fn(i128) -> Fixed) -> Fixed {
 }
 
 /// π / 2 = 1 + 1/3 + (1·2)/(3·5) + …
-static PI: LazyLock<Fixed> = LazyLock::new(|| &whole(2) * &series(&whole(1), |k| &whole(2 * k + 1) / &whole(k)));
+static PI: LazyLock<Fixed> =
+    LazyLock::new(|| &whole(2) * &series(&whole(1), |k| &whole(2 * k + 1) / &whole(k)));
 
 /// cos(πx)
 fn cos_pi(x: &Fixed) -> Fixed {
@@ -78,10 +79,14 @@ pub fn sample(kind: &str, i: i128, n: i128, param: f64) -> f64 {
     let from_centre = Fixed((&whole(i) - &(&whole(n - 1) * &half)).0.abs());
     let r = &(&from_centre * &whole(2)) / &whole(n - 1);
     let cosines = |weights: &[Fixed]| {
-        let terms = (0..).zip(weights).map(|(k, weight)| weight * &cos_pi(&(&whole(k) * &r)));
+        let terms = (0..)
+            .zip(weights)
+            .map(|(k, weight)| weight * &cos_pi(&(&whole(k) * &r)));
         terms.fold(whole(0), |sum, term| &sum + &term)
     };
-    let decimal = |text: &str| &whole(text.replace('.', "").parse().unwrap()) / &whole(10_i128.pow(text.len() as u32 - 2));
+    let decimal = |text: &str| {
+        &whole(text.replace('.', "").parse().unwrap()) / &whole(10_i128.pow(text.len() as u32 - 2))
+    };
     let listed = |weights: &str| cosines(&weights.split(' ').map(decimal).collect::<Vec<_>>());
     let mut divisor = one.clone();
     let value = match kind {
@@ -97,7 +102,9 @@ pub fn sample(kind: &str, i: i128, n: i128, param: f64) -> f64 {
         "triang" => &one - &(&(&from_centre * &whole(2)) / &whole(n + n % 2)),
         "cosine" => sin_pi(&(&(&whole(i) + &half) / &whole(n))),
         "bohman" => &(&(&one - &r) * &cos_pi(&r)) + &(&sin_pi(&r) / &PI),
-        "barthann" => &(&decimal("0.62") - &(&decimal("0.24") * &r)) + &(&decimal("0.38") * &cos_pi(&r)),
+        "barthann" => {
+            &(&decimal("0.62") - &(&decimal("0.24") * &r)) + &(&decimal("0.38") * &cos_pi(&r))
+        }
         "lanczos" if r.0.is_zero() => one,
         "lanczos" => &sin_pi(&r) / &(&r * &PI),
         "parzen" => match &(&from_centre * &whole(2)) / &whole(n) {
@@ -123,5 +130,9 @@ pub fn sample(kind: &str, i: i128, n: i128, param: f64) -> f64 {
         _ => panic!("no formula for {kind}"),
     };
     // What is left of a zero is far below any float that these windows can give.
-    if value.0.bits() < 40 { 0.0 } else { BigRational::new_raw(value.0, divisor.0).to_f64().unwrap() }
+    if value.0.bits() < 40 {
+        0.0
+    } else {
+        BigRational::new_raw(value.0, divisor.0).to_f64().unwrap()
+    }
 }

@@ -21,7 +21,10 @@ pub(super) fn outputs(program: Expression, fields: Vec<FieldRef>, inputs: Vec<Ex
     });
     // Only its arguments appear in a plan, so the first one says what the program does.
     let description = lit(program.describe(&names.collect::<Vec<_>>()));
-    let numbered = fields.iter().enumerate().map(|(number, field)| field.as_ref().clone().with_name(number.to_string()));
+    let numbered = fields
+        .iter()
+        .enumerate()
+        .map(|(number, field)| field.as_ref().clone().with_name(number.to_string()));
     let field = match &fields[..] {
         [only] => only.as_ref().clone().with_name("fused"),
         _ => Field::new_struct("fused", numbered.collect::<Vec<_>>(), false),
@@ -81,7 +84,13 @@ impl ScalarUDFImpl for Fused {
             }
             _ => Ok(outputs.swap_remove(0)),
         };
-        bridge::evaluate(&self.evaluator.0, &self.program, &call.args[1..], &call, combine)
+        bridge::evaluate(
+            &self.evaluator.0,
+            &self.program,
+            &call.args[1..],
+            &call,
+            combine,
+        )
     }
 }
 
@@ -116,7 +125,9 @@ impl ScalarUDFImpl for Output {
         let pick = |all: &ArrayRef| all.as_struct().column(self.number).clone();
         Ok(match &call.args[0] {
             ColumnarValue::Array(all) => ColumnarValue::Array(pick(all)),
-            ColumnarValue::Scalar(all) => ColumnarValue::Scalar(ScalarValue::try_from_array(&pick(&all.to_array()?), 0)?),
+            ColumnarValue::Scalar(all) => {
+                ColumnarValue::Scalar(ScalarValue::try_from_array(&pick(&all.to_array()?), 0)?)
+            }
         })
     }
 }

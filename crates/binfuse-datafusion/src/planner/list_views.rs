@@ -29,10 +29,19 @@ pub(super) fn share_lists_across_joins(node: LogicalPlan) -> Result<Transformed<
     }
     let schema = merge_schema(&node.inputs());
     let copied_lists = |expr: &Expr| -> Vec<usize> {
-        let Some((call, args)) = Call::of(expr) else { return Vec::new() };
-        let Some((_, operands)) = call.resolve(args, &schema) else { return Vec::new() };
+        let Some((call, args)) = Call::of(expr) else {
+            return Vec::new();
+        };
+        let Some((_, operands)) = call.resolve(args, &schema) else {
+            return Vec::new();
+        };
         let is_copied = |at: &usize| {
-            let is_copied = |list| matches!(list, DataType::List(_) | DataType::LargeList(_) | DataType::FixedSizeList(..));
+            let is_copied = |list| {
+                matches!(
+                    list,
+                    DataType::List(_) | DataType::LargeList(_) | DataType::FixedSizeList(..)
+                )
+            };
             matches!(args[*at], Expr::Column(_)) && args[*at].get_type(&schema).is_ok_and(is_copied)
         };
         operands.into_iter().skip(1).filter(is_copied).collect()
@@ -70,7 +79,10 @@ impl ScalarUDFImpl for ListView {
 
     fn return_type(&self, types: &[DataType]) -> Result<DataType> {
         let item = element(&types[0]).unwrap_or(&DataType::Null);
-        Ok(DataType::LargeListView(Arc::new(Field::new_list_field(item.clone(), true))))
+        Ok(DataType::LargeListView(Arc::new(Field::new_list_field(
+            item.clone(),
+            true,
+        ))))
     }
 
     fn placement(&self, _: &[ExpressionPlacement]) -> ExpressionPlacement {

@@ -30,7 +30,9 @@ pub(crate) fn install(ctx: &SessionContext, rules: &[Rule]) -> bool {
         return false;
     }
     let splitter = CommonSubexprEliminate::new();
-    let later = rules.iter().skip_while(|rule| rule.name() != splitter.name());
+    let later = rules
+        .iter()
+        .skip_while(|rule| rule.name() != splitter.name());
     for rule in later.clone() {
         ctx.remove_optimizer_rule(rule.name());
     }
@@ -47,7 +49,11 @@ impl OptimizerRule for Fuse {
         "binfuse"
     }
 
-    fn rewrite(&self, plan: LogicalPlan, config: &dyn OptimizerConfig) -> Result<Transformed<LogicalPlan>> {
+    fn rewrite(
+        &self,
+        plan: LogicalPlan,
+        config: &dyn OptimizerConfig,
+    ) -> Result<Transformed<LogicalPlan>> {
         let plan = plan.transform_up_with_subqueries(list_views::share_lists_across_joins)?;
         if !Settings::of(&config.options())?.fuse || !has_anything_to_fuse(&plan.data)? {
             return Ok(plan);
@@ -60,7 +66,11 @@ impl OptimizerRule for Fuse {
 
 fn has_anything_to_fuse(plan: &LogicalPlan) -> Result<bool> {
     let search = plan.apply_with_subqueries(|node| {
-        Ok(if roots::replacements(node)?.is_empty() { TreeNodeRecursion::Continue } else { TreeNodeRecursion::Stop })
+        Ok(if roots::replacements(node)?.is_empty() {
+            TreeNodeRecursion::Continue
+        } else {
+            TreeNodeRecursion::Stop
+        })
     });
     Ok(search? == TreeNodeRecursion::Stop)
 }
@@ -74,10 +84,16 @@ fn fuse_node(node: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
             return Ok(node);
         }
         let replace = |expr: Expr| match replacements.get(&expr) {
-            Some(fused) => Ok(Transformed::new(fused.clone(), true, TreeNodeRecursion::Jump)),
+            Some(fused) => Ok(Transformed::new(
+                fused.clone(),
+                true,
+                TreeNodeRecursion::Jump,
+            )),
             None => Ok(Transformed::no(expr)),
         };
-        node = Transformed::yes(rewrite_keeping_names(node.data, |expr| expr.transform_down(replace))?.data);
+        node = Transformed::yes(
+            rewrite_keeping_names(node.data, |expr| expr.transform_down(replace))?.data,
+        );
     }
 }
 

@@ -14,9 +14,10 @@ use super::translate::Translator;
 pub(super) fn replacements(node: &LogicalPlan) -> Result<HashMap<Expr, Expr>> {
     let mut replacements = HashMap::new();
     let expressions = match node {
-        LogicalPlan::Projection(_) | LogicalPlan::Filter(_) | LogicalPlan::Aggregate(_) | LogicalPlan::Sort(_) => {
-            node.expressions()
-        }
+        LogicalPlan::Projection(_)
+        | LogicalPlan::Filter(_)
+        | LogicalPlan::Aggregate(_)
+        | LogicalPlan::Sort(_) => node.expressions(),
         _ => return Ok(replacements),
     };
     let schema = node.inputs()[0].schema();
@@ -31,11 +32,23 @@ pub(super) fn replacements(node: &LogicalPlan) -> Result<HashMap<Expr, Expr>> {
     while let Some(expr) = on_every_row.pop() {
         match Group::new(&mut shared, expr) {
             Some(mut group) => {
-                let related: Vec<_> = groups.extract_if(.., |other| other.shares_work_with(&group)).collect();
-                related.into_iter().rev().for_each(|earlier| group.absorb(earlier));
+                let related: Vec<_> = groups
+                    .extract_if(.., |other| other.shares_work_with(&group))
+                    .collect();
+                related
+                    .into_iter()
+                    .rev()
+                    .for_each(|earlier| group.absorb(earlier));
                 groups.push(group);
             }
-            None => push_children(expr, if skips_rows(expr) { &mut alone } else { &mut on_every_row })?,
+            None => push_children(
+                expr,
+                if skips_rows(expr) {
+                    &mut alone
+                } else {
+                    &mut on_every_row
+                },
+            )?,
         }
     }
     while let Some(expr) = alone.pop() {
@@ -74,7 +87,11 @@ fn tests(predicate: &Expr) -> Vec<&Expr> {
     let (mut pending, mut found) = (vec![predicate], Vec::new());
     while let Some(expr) = pending.pop() {
         match expr {
-            Expr::BinaryExpr(BinaryExpr { left, op: Operator::And | Operator::Or, right }) => {
+            Expr::BinaryExpr(BinaryExpr {
+                left,
+                op: Operator::And | Operator::Or,
+                right,
+            }) => {
                 pending.extend([&**left, &**right]);
             }
             Expr::Not(inner) => pending.push(inner),
@@ -94,7 +111,9 @@ struct Group<'a> {
 impl<'a> Group<'a> {
     /// `None` if the tree cannot be fused, or would be no faster.
     fn new(translator: &mut Translator<'a, '_>, expr: &'a Expr) -> Option<Self> {
-        let root = translator.root(expr).filter(|root| translator.builder.finish(&[*root]).0.gains_from_fusion())?;
+        let root = translator
+            .root(expr)
+            .filter(|root| translator.builder.finish(&[*root]).0.gains_from_fusion())?;
         let mut work = HashSet::new();
         let mut pending = vec![root];
         while let Some(id) = pending.pop() {
@@ -112,7 +131,10 @@ impl<'a> Group<'a> {
                 pending.extend(node.operands());
             }
         }
-        Some(Self { members: vec![(expr, root)], work })
+        Some(Self {
+            members: vec![(expr, root)],
+            work,
+        })
     }
 
     fn shares_work_with(&self, other: &Self) -> bool {
@@ -126,7 +148,11 @@ impl<'a> Group<'a> {
     }
 
     /// Each tree, and the expression that takes its place.
-    fn fuse(self, translator: &Translator, schema: &DFSchema) -> Result<impl Iterator<Item = (Expr, Expr)>> {
+    fn fuse(
+        self,
+        translator: &Translator,
+        schema: &DFSchema,
+    ) -> Result<impl Iterator<Item = (Expr, Expr)>> {
         let (mut roots, mut fields) = (Vec::new(), Vec::new());
         for (expr, root) in &self.members {
             if !roots.contains(root) {
@@ -135,8 +161,17 @@ impl<'a> Group<'a> {
             }
         }
         let (program, inputs) = translator.builder.finish(&roots);
-        let inputs = inputs.into_iter().map(|number| translator.inputs[number].clone()).collect();
-        let outputs: HashMap<_, _> = roots.into_iter().zip(fused::outputs(program, fields, inputs)).collect();
-        Ok(self.members.into_iter().map(move |(expr, root)| (expr.clone(), outputs[&root].clone())))
+        let inputs = inputs
+            .into_iter()
+            .map(|number| translator.inputs[number].clone())
+            .collect();
+        let outputs: HashMap<_, _> = roots
+            .into_iter()
+            .zip(fused::outputs(program, fields, inputs))
+            .collect();
+        Ok(self
+            .members
+            .into_iter()
+            .map(move |(expr, root)| (expr.clone(), outputs[&root].clone())))
     }
 }

@@ -63,7 +63,9 @@ impl<'e, 's> Translator<'e, 's> {
             depth: parent.depth + 1,
             ..parent
         };
-        let absorbed = (place.depth < MAX_DEPTH).then(|| self.absorb(expr, place)).flatten();
+        let absorbed = (place.depth < MAX_DEPTH)
+            .then(|| self.absorb(expr, place))
+            .flatten();
         absorbed.or_else(|| self.leaf(expr, place))
     }
 
@@ -76,11 +78,15 @@ impl<'e, 's> Translator<'e, 's> {
         if let Some(known) = self.known_inputs.get(expr) {
             return Some(*known);
         }
-        let awaits_a_value = expr.exists(|part| Ok(matches!(part, Expr::Placeholder(_)))).ok()?;
+        let awaits_a_value = expr
+            .exists(|part| Ok(matches!(part, Expr::Placeholder(_))))
+            .ok()?;
         if awaits_a_value || (place.is_conditional && !is_harmless(expr)) {
             return None;
         }
-        let id = self.builder.input(self.inputs.len(), expr.get_type(self.schema).ok()?);
+        let id = self
+            .builder
+            .input(self.inputs.len(), expr.get_type(self.schema).ok()?);
         self.inputs.push(expr);
         if !expr.is_volatile() {
             self.known_inputs.insert(expr, id);
@@ -98,23 +104,33 @@ impl<'e, 's> Translator<'e, 's> {
             }
             Expr::Negative(x) => self.node(x, place).and_then(|x| self.builder.negate(x)),
             Expr::Not(x) => self.node(x, place).and_then(|x| self.not(x)),
-            Expr::IsNull(x) | Expr::IsUnknown(x) => self.node(x, place).map(|x| self.builder.is_null(x)),
-            Expr::IsNotNull(x) | Expr::IsNotUnknown(x) => self.node(x, place).and_then(|x| self.is_not_null(x)),
+            Expr::IsNull(x) | Expr::IsUnknown(x) => {
+                self.node(x, place).map(|x| self.builder.is_null(x))
+            }
+            Expr::IsNotNull(x) | Expr::IsNotUnknown(x) => {
+                self.node(x, place).and_then(|x| self.is_not_null(x))
+            }
             Expr::IsTrue(x) | Expr::IsNotTrue(x) | Expr::IsFalse(x) | Expr::IsNotFalse(x) => {
                 let mut x = self.node(x, place)?;
                 if matches!(expr, Expr::IsFalse(_) | Expr::IsNotFalse(_)) {
                     x = self.not(x)?;
                 }
                 let is = self.is_true(x)?;
-                if matches!(expr, Expr::IsTrue(_) | Expr::IsFalse(_)) { Some(is) } else { self.not(is) }
-            }
-            Expr::ScalarFunction(call) if call.func == array_element_udf() => match &call.args[..] {
-                [list, index] if is_constant(list) => {
-                    let (list, index) = (self.leaf(list, place)?, self.node(index, place)?);
-                    self.builder.item(list, index)
+                if matches!(expr, Expr::IsTrue(_) | Expr::IsFalse(_)) {
+                    Some(is)
+                } else {
+                    self.not(is)
                 }
-                _ => None,
-            },
+            }
+            Expr::ScalarFunction(call) if call.func == array_element_udf() => {
+                match &call.args[..] {
+                    [list, index] if is_constant(list) => {
+                        let (list, index) = (self.leaf(list, place)?, self.node(index, place)?);
+                        self.builder.item(list, index)
+                    }
+                    _ => None,
+                }
+            }
             _ => Call::of(expr).and_then(|(call, args)| self.call(call, args, place)),
         }
     }
@@ -134,16 +150,27 @@ impl<'e, 's> Translator<'e, 's> {
     }
 
     fn compare(&mut self, relation: Relation, left: NodeId, right: NodeId) -> Option<NodeId> {
-        self.builder.compare(relation, NanOrder::BySign, left, right)
+        self.builder
+            .compare(relation, NanOrder::BySign, left, right)
     }
 
-    fn binary(&mut self, BinaryExpr { left, op, right }: &'e BinaryExpr, place: Place) -> Option<NodeId> {
+    fn binary(
+        &mut self,
+        BinaryExpr { left, op, right }: &'e BinaryExpr,
+        place: Place,
+    ) -> Option<NodeId> {
         use Operator::*;
         let left = self.node(left, place)?;
         if let And | Or = op {
             // Which rows DataFusion skips here depends on the batch, so no error could be matched.
-            let right = self.node(right, place.conditional()).filter(|id| !self.builder.can_fail(*id))?;
-            return self.builder.logic(if *op == And { Node::And(left, right) } else { Node::Or(left, right) });
+            let right = self
+                .node(right, place.conditional())
+                .filter(|id| !self.builder.can_fail(*id))?;
+            return self.builder.logic(if *op == And {
+                Node::And(left, right)
+            } else {
+                Node::Or(left, right)
+            });
         }
         let right = self.node(right, place)?;
         match op {
@@ -157,13 +184,21 @@ impl<'e, 's> Translator<'e, 's> {
             LtEq => self.compare(Relation::LessOrEqual, left, right),
             GtEq => self.compare(Relation::LessOrEqual, right, left),
             Eq => self.compare(Relation::Equal, left, right),
-            NotEq => self.compare(Relation::Equal, left, right).and_then(|equal| self.not(equal)),
+            NotEq => self
+                .compare(Relation::Equal, left, right)
+                .and_then(|equal| self.not(equal)),
             IsDistinctFrom | IsNotDistinctFrom => {
-                let equal = self.compare(Relation::Equal, left, right).and_then(|equal| self.is_true(equal))?;
+                let equal = self
+                    .compare(Relation::Equal, left, right)
+                    .and_then(|equal| self.is_true(equal))?;
                 let both_null = Node::And(self.builder.is_null(left), self.builder.is_null(right));
                 let both_null = self.builder.logic(both_null)?;
                 let same = self.builder.logic(Node::Or(equal, both_null))?;
-                if *op == IsNotDistinctFrom { Some(same) } else { self.not(same) }
+                if *op == IsNotDistinctFrom {
+                    Some(same)
+                } else {
+                    self.not(same)
+                }
             }
             _ => None,
         }
@@ -188,7 +223,12 @@ impl<'e, 's> Translator<'e, 's> {
             match case.else_expr.as_deref() {
                 Some(Expr::Case(next)) => case = next,
                 Some(otherwise) => break self.node(otherwise, place)?,
-                None => break self.builder.literal(new_null_array(self.builder.data_type(branches.first()?.1), 1)),
+                None => {
+                    break self.builder.literal(new_null_array(
+                        self.builder.data_type(branches.first()?.1),
+                        1,
+                    ));
+                }
             }
         };
         self.builder.case(&branches, otherwise)
@@ -200,7 +240,8 @@ impl<'e, 's> Translator<'e, 's> {
             return Some(subject);
         }
         // DataFusion has other rules for floats here, and a hash table that suits wide values better.
-        Storage::of(self.builder.data_type(subject)).filter(|storage| !storage.lane().is_float())?;
+        Storage::of(self.builder.data_type(subject))
+            .filter(|storage| !storage.lane().is_float())?;
         let value = self.leaf(value, Place::default())?;
         self.compare(Relation::Equal, subject, value)
     }
@@ -208,7 +249,8 @@ impl<'e, 's> Translator<'e, 's> {
     fn call(&mut self, call: &Call, args: &'e [Expr], place: Place) -> Option<NodeId> {
         let (function, positions) = call.resolve(args, self.schema)?;
         let operands: Vec<&Expr> = positions.into_iter().map(|at| &args[at]).collect();
-        let has_lists_per_row = function.is_search() && !operands[1..].iter().copied().all(is_constant);
+        let has_lists_per_row =
+            function.is_search() && !operands[1..].iter().copied().all(is_constant);
         let mut nodes = Vec::new();
         for operand in operands {
             let data_type = operand.get_type(self.schema).ok()?;
@@ -218,7 +260,11 @@ impl<'e, 's> Translator<'e, 's> {
             }
             // Wide values, and values for lists per row, are searched before the loop runs.
             let is_read_early = has_lists_per_row || Storage::of(&data_type).is_none();
-            nodes.push(if is_read_early { self.leaf(operand, place) } else { self.node(operand, place) }?);
+            nodes.push(if is_read_early {
+                self.leaf(operand, place)
+            } else {
+                self.node(operand, place)
+            }?);
         }
         self.builder.call(function, nodes).ok()
     }

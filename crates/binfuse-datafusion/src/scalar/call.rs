@@ -47,39 +47,62 @@ impl Call {
     /// The same function writing another integer type, if it gives an index and has not been cast.
     pub(super) fn with_index_type(&self, index_type: &DataType) -> Option<Self> {
         let gives_index = matches!(self.kind, Kind::SearchSorted | Kind::Bucketize);
-        (gives_index && index_type.is_integer() && self.index_type == DataType::Int64).then(|| Self {
-            index_type: index_type.clone(),
-            ..Self::new(self.kind)
+        (gives_index && index_type.is_integer() && self.index_type == DataType::Int64).then(|| {
+            Self {
+                index_type: index_type.clone(),
+                ..Self::new(self.kind)
+            }
         })
     }
 
     fn read(&self, arguments: &Arguments) -> binfuse::Result<(Function, Vec<usize>)> {
-        self.kind.read(arguments, &self.index_type).map_err(|error| error.in_function(self.name()))
+        self.kind
+            .read(arguments, &self.index_type)
+            .map_err(|error| error.in_function(self.name()))
     }
 
     /// Fails if the value of an option is unknown and `must_be_known`.
-    fn check_options(&self, arguments: &Arguments, must_be_known: impl Fn(usize) -> bool) -> binfuse::Result<()> {
+    fn check_options(
+        &self,
+        arguments: &Arguments,
+        must_be_known: impl Fn(usize) -> bool,
+    ) -> binfuse::Result<()> {
         let options = self.kind.options().iter();
-        match options.copied().find(|at| arguments.is_pending(*at) && must_be_known(*at)) {
+        match options
+            .copied()
+            .find(|at| arguments.is_pending(*at) && must_be_known(*at))
+        {
             Some(at) => {
                 let name = self.kind.entry().parameters[at].0;
-                Err(Error::Invalid(format!("{name} must be a constant, not a column")).in_function(self.name()))
+                Err(
+                    Error::Invalid(format!("{name} must be a constant, not a column"))
+                        .in_function(self.name()),
+                )
             }
             None => Ok(()),
         }
     }
 
     /// The function and its operands' positions, once every option is a literal.
-    pub(crate) fn resolve(&self, args: &[Expr], schema: &dyn ExprSchema) -> Option<(Function, Vec<usize>)> {
+    pub(crate) fn resolve(
+        &self,
+        args: &[Expr],
+        schema: &dyn ExprSchema,
+    ) -> Option<(Function, Vec<usize>)> {
         let arguments = Arguments::of(args, schema).ok()?;
-        self.check_options(&arguments, |_| true).and_then(|()| self.read(&arguments)).ok()
+        self.check_options(&arguments, |_| true)
+            .and_then(|()| self.read(&arguments))
+            .ok()
     }
 }
 
 impl<'a> Arguments<'a> {
     pub(crate) fn of(args: &'a [Expr], schema: &dyn ExprSchema) -> Result<Self> {
         Ok(Self {
-            types: args.iter().map(|arg| arg.get_type(schema)).collect::<Result<_>>()?,
+            types: args
+                .iter()
+                .map(|arg| arg.get_type(schema))
+                .collect::<Result<_>>()?,
             constants: args.iter().map(Expr::as_literal).collect(),
         })
     }
@@ -113,7 +136,11 @@ impl ScalarUDFImpl for Call {
     fn return_field_from_args(&self, args: ReturnFieldArgs) -> Result<FieldRef> {
         self.kind.entry().check_count(args.arg_fields.len())?;
         let mut arguments = Arguments {
-            types: args.arg_fields.iter().map(|field| field.data_type().clone()).collect(),
+            types: args
+                .arg_fields
+                .iter()
+                .map(|field| field.data_type().clone())
+                .collect(),
             constants: args.scalar_arguments.to_vec(),
         };
         let (function, operands) = self.read(&arguments).map_err(plan_error)?;
@@ -121,7 +148,9 @@ impl ScalarUDFImpl for Call {
         for (operand, data_type) in time_literals::find(&function, &arguments.types_at(&operands)) {
             arguments.types[operands[operand]] = data_type;
         }
-        let data_type = function.result_type(&arguments.types_at(&operands)).map_err(plan_error)?;
+        let data_type = function
+            .result_type(&arguments.types_at(&operands))
+            .map_err(plan_error)?;
         Ok(Arc::new(Field::new(self.name(), data_type, true)))
     }
 
@@ -133,7 +162,8 @@ impl ScalarUDFImpl for Call {
             return Ok(ExprSimplifyResult::Original(args));
         }
         let arguments = Arguments::of(&args, info.schema())?;
-        self.check_options(&arguments, |at| args[at].any_column_refs()).map_err(plan_error)?;
+        self.check_options(&arguments, |at| args[at].any_column_refs())
+            .map_err(plan_error)?;
         let (function, operands) = self.read(&arguments).map_err(plan_error)?;
         for (operand, data_type) in time_literals::find(&function, &arguments.types_at(&operands)) {
             if let Expr::Literal(value, _) = &mut args[operands[operand]] {
@@ -142,12 +172,17 @@ impl ScalarUDFImpl for Call {
         }
 
         let arguments = Arguments::of(&args, info.schema())?;
-        let expression = Expression::call(function, &arguments.types_at(&operands)).map_err(plan_error)?;
+        let expression =
+            Expression::call(function, &arguments.types_at(&operands)).map_err(plan_error)?;
         // Rows fail only where they are chosen, so the first operand is left out even if it is known.
-        let inputs = operands.iter().enumerate().map(|(operand, &at)| match arguments.constants[at] {
-            Some(value) if operand > 0 => value.to_array().map(Input::Scalar),
-            _ => Ok(Input::Scalar(new_null_array(&arguments.types[at], 1))),
-        });
+        let inputs =
+            operands
+                .iter()
+                .enumerate()
+                .map(|(operand, &at)| match arguments.constants[at] {
+                    Some(value) if operand > 0 => value.to_array().map(Input::Scalar),
+                    _ => Ok(Input::Scalar(new_null_array(&arguments.types[at], 1))),
+                });
         let bound = Self {
             index_type: self.index_type.clone(),
             is_bound: true,
@@ -155,9 +190,15 @@ impl ScalarUDFImpl for Call {
         };
         if self.check_options(&arguments, |_| true).is_ok() {
             let inputs = inputs.collect::<Result<Vec<_>>>()?;
-            bound.evaluator.0.evaluate(&expression, &inputs, 1, &Device::Cpu.into()).map_err(plan_error)?;
+            bound
+                .evaluator
+                .0
+                .evaluate(&expression, &inputs, 1, &Device::Cpu.into())
+                .map_err(plan_error)?;
         }
-        Ok(ExprSimplifyResult::Simplified(ScalarUDF::from(bound).call(args)))
+        Ok(ExprSimplifyResult::Simplified(
+            ScalarUDF::from(bound).call(args),
+        ))
     }
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
@@ -169,7 +210,8 @@ impl ScalarUDFImpl for Call {
             types: call.args.iter().map(ColumnarValue::data_type).collect(),
             constants: constants.collect(),
         };
-        self.check_options(&arguments, |_| true).map_err(execution_error)?;
+        self.check_options(&arguments, |_| true)
+            .map_err(execution_error)?;
         let (function, operands) = self.read(&arguments).map_err(execution_error)?;
         let mut values: Vec<_> = operands.iter().map(|at| call.args[*at].clone()).collect();
         // Constant folding comes here before `simplify`.
@@ -179,12 +221,20 @@ impl ScalarUDFImpl for Call {
             }
         }
         let types: Vec<_> = values.iter().map(ColumnarValue::data_type).collect();
-        let expression = Expression::call(function, &types.iter().collect::<Vec<_>>()).map_err(execution_error)?;
-        bridge::evaluate(&self.evaluator.0, &expression, &values, &call, |mut outputs| Ok(outputs.swap_remove(0)))
+        let expression = Expression::call(function, &types.iter().collect::<Vec<_>>())
+            .map_err(execution_error)?;
+        bridge::evaluate(
+            &self.evaluator.0,
+            &expression,
+            &values,
+            &call,
+            |mut outputs| Ok(outputs.swap_remove(0)),
+        )
     }
 
     fn documentation(&self) -> Option<&Documentation> {
-        static ALL: LazyLock<[Documentation; 6]> = LazyLock::new(|| Kind::ALL.map(|kind| kind.entry().documentation()));
+        static ALL: LazyLock<[Documentation; 6]> =
+            LazyLock::new(|| Kind::ALL.map(|kind| kind.entry().documentation()));
         Some(&ALL[self.kind as usize])
     }
 }

@@ -24,13 +24,28 @@ pub(crate) struct Entry {
 
 const X: (&str, &str) = ("x", "The value to place, or a list of them.");
 const EDGES: (&str, &str) = ("edges", "A sorted list without nulls.");
-const CLOSED: (&str, &str) = ("closed", "'right' (the default) for bins (a, b], or 'left' for [a, b).");
-pub(crate) const KIND: (&str, &str) = ("kind", "A SciPy window name such as 'hann', or 'hann_periodic'.");
-pub(crate) const PARAM: (&str, &str) = ("param", "For kaiser, tukey, gaussian and general_hamming: SciPy's parameter.");
+const CLOSED: (&str, &str) = (
+    "closed",
+    "'right' (the default) for bins (a, b], or 'left' for [a, b).",
+);
+pub(crate) const KIND: (&str, &str) = (
+    "kind",
+    "A SciPy window name such as 'hann', or 'hann_periodic'.",
+);
+pub(crate) const PARAM: (&str, &str) = (
+    "param",
+    "For kaiser, tukey, gaussian and general_hamming: SciPy's parameter.",
+);
 
 impl Kind {
-    pub(crate) const ALL: [Self; 6] =
-        [Self::SearchSorted, Self::Bucketize, Self::Cut, Self::Lookup, Self::Interp, Self::WindowAt];
+    pub(crate) const ALL: [Self; 6] = [
+        Self::SearchSorted,
+        Self::Bucketize,
+        Self::Cut,
+        Self::Lookup,
+        Self::Interp,
+        Self::WindowAt,
+    ];
 
     pub(crate) const fn entry(self) -> Entry {
         match self {
@@ -40,9 +55,18 @@ impl Kind {
                 parameters: &[
                     EDGES,
                     X,
-                    ("side", "'left' (the default) counts the edges before x; 'right' also those equal to it."),
-                    ("sorter", "The positions, from 0, that put the edges in order, or NULL."),
-                    ("descending", "True if the edges run from greatest to least."),
+                    (
+                        "side",
+                        "'left' (the default) counts the edges before x; 'right' also those equal to it.",
+                    ),
+                    (
+                        "sorter",
+                        "The positions, from 0, that put the edges in order, or NULL.",
+                    ),
+                    (
+                        "descending",
+                        "True if the edges run from greatest to least.",
+                    ),
                 ],
                 required: 2,
                 example: "searchsorted([0, 15, 60], 20)",
@@ -60,7 +84,10 @@ impl Kind {
                 parameters: &[
                     X,
                     EDGES,
-                    ("labels", "One more than the edges, or one fewer to give null beyond the outer edges."),
+                    (
+                        "labels",
+                        "One more than the edges, or one fewer to give null beyond the outer edges.",
+                    ),
                     CLOSED,
                 ],
                 required: 3,
@@ -73,8 +100,14 @@ impl Kind {
                     X,
                     ("starts", "Where each range starts, in order."),
                     ("values", "A value for each range."),
-                    ("ends", "Where each range ends. Without them, each runs to the next start."),
-                    ("closed", "Needed with ends: 'both' if they are included, or 'left' if not."),
+                    (
+                        "ends",
+                        "Where each range ends. Without them, each runs to the next start.",
+                    ),
+                    (
+                        "closed",
+                        "Needed with ends: 'both' if they are included, or 'left' if not.",
+                    ),
                 ],
                 required: 3,
                 example: "lookup(120, [0, 100, 500], [4.5, 3.9, 2.0])",
@@ -86,7 +119,10 @@ impl Kind {
                     X,
                     ("xp", "Sorted numbers or times."),
                     ("fp", "A number for each of xp."),
-                    ("outside", "Beyond the points: 'clamp' (the default), 'null' or 'extend'."),
+                    (
+                        "outside",
+                        "Beyond the points: 'clamp' (the default), 'null' or 'extend'.",
+                    ),
                 ],
                 required: 3,
                 example: "interp(15, [10, 20], [0.0, 1.0])",
@@ -94,7 +130,12 @@ impl Kind {
             Self::WindowAt => Entry {
                 name: "window_at",
                 summary: "Sample i of the signal window of length n.",
-                parameters: &[KIND, ("i", "From 0 to n - 1."), ("n", "The window's length."), PARAM],
+                parameters: &[
+                    KIND,
+                    ("i", "From 0 to n - 1."),
+                    ("n", "The window's length."),
+                    PARAM,
+                ],
                 required: 3,
                 example: "window_at('hann', 1, 5)",
             },
@@ -108,13 +149,23 @@ impl Entry {
         let names: Vec<_> = self.parameters.iter().map(|(name, _)| *name).collect();
         let (required, optional) = names.split_at(self.required);
         let opened: String = optional.iter().map(|name| format!("[, {name}")).collect();
-        format!("{}({}{opened}{})", self.name, required.join(", "), "]".repeat(optional.len()))
+        format!(
+            "{}({}{opened}{})",
+            self.name,
+            required.join(", "),
+            "]".repeat(optional.len())
+        )
     }
 
     /// Takes its arguments as they are: a cast by the host could change an answer.
     pub(crate) fn signature(&self) -> Signature {
         let mut signature = Signature::user_defined(Volatility::Immutable);
-        signature.parameter_names = Some(self.parameters.iter().map(|(name, _)| (*name).to_owned()).collect());
+        signature.parameter_names = Some(
+            self.parameters
+                .iter()
+                .map(|(name, _)| (*name).to_owned())
+                .collect(),
+        );
         signature
     }
 
@@ -122,7 +173,11 @@ impl Entry {
         if (self.required..=self.parameters.len()).contains(&given) {
             return Ok(());
         }
-        datafusion::common::plan_err!("{} was given {given} arguments; write {}", self.name, self.syntax())
+        datafusion::common::plan_err!(
+            "{} was given {given} arguments; write {}",
+            self.name,
+            self.syntax()
+        )
     }
 
     pub(crate) fn documentation(&self) -> Documentation {
@@ -134,6 +189,10 @@ impl Entry {
         let builder = Documentation::builder(section, self.summary, self.syntax())
             .with_sql_example(format!("SELECT {};", self.example));
         let parameters = self.parameters.iter();
-        parameters.fold(builder, |builder, (name, text)| builder.with_argument(*name, *text)).build()
+        parameters
+            .fold(builder, |builder, (name, text)| {
+                builder.with_argument(*name, *text)
+            })
+            .build()
     }
 }

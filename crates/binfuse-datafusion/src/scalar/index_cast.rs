@@ -17,13 +17,23 @@ impl FunctionRewrite for IndexCast {
         "binfuse_index_cast"
     }
 
-    fn rewrite(&self, expr: Expr, schema: &DFSchema, _: &ConfigOptions) -> Result<Transformed<Expr>> {
+    fn rewrite(
+        &self,
+        expr: Expr,
+        schema: &DFSchema,
+        _: &ConfigOptions,
+    ) -> Result<Transformed<Expr>> {
         if let Expr::Cast(cast) = &expr
             && let Some((call, args)) = Call::of(&cast.expr)
             && let Some(narrowed) = call.with_index_type(cast.field.data_type())
-            && cast.expr.get_type(schema).is_ok_and(|index| index.is_integer())
+            && cast
+                .expr
+                .get_type(schema)
+                .is_ok_and(|index| index.is_integer())
         {
-            return Ok(Transformed::yes(ScalarUDF::from(narrowed).call(args.to_vec())));
+            return Ok(Transformed::yes(
+                ScalarUDF::from(narrowed).call(args.to_vec()),
+            ));
         }
         Ok(Transformed::no(expr))
     }

@@ -17,5 +17,8 @@ pub(crate) use options::{Arguments, window};
 pub(crate) use select::Select;
 
 pub(crate) fn all() -> impl Iterator<Item = ScalarUDF> {
-    Kind::ALL.into_iter().map(|kind| Call::new(kind).into()).chain(Select::all())
+    Kind::ALL
+        .into_iter()
+        .map(|kind| Call::new(kind).into())
+        .chain(Select::all())
 }

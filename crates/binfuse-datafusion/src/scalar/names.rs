@@ -18,7 +18,11 @@ pub(super) fn call_name(function: &str, arguments: &[Expr]) -> String {
         }
         let mut hasher = DefaultHasher::new();
         name.hash(&mut hasher);
-        format!("{}...#{:016x}", &name[..name.floor_char_boundary(KEPT)], hasher.finish())
+        format!(
+            "{}...#{:016x}",
+            &name[..name.floor_char_boundary(KEPT)],
+            hasher.finish()
+        )
     });
     format!("{function}({})", names.collect::<Vec<_>>().join(","))
 }

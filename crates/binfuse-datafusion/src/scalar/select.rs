@@ -30,7 +30,10 @@ const fn entry(name: &'static str) -> Entry {
         name,
         summary: "a where cond is true, and b elsewhere. A branch cannot fail on a row that does not take it.",
         parameters: &[
-            ("cond", "A boolean, or a number, which is true unless zero. Null takes b."),
+            (
+                "cond",
+                "A boolean, or a number, which is true unless zero. Null takes b.",
+            ),
             ("a", "A value of any type."),
             ("b", "A value of a type that CASE can combine with a's."),
         ],
@@ -62,9 +65,12 @@ impl Select {
             _ if condition.is_null() => DataType::Boolean,
             _ => return plan_err!("{name}: cond must be a boolean or a number, not {condition}"),
         };
-        let result = get_coerce_type_for_case_expression(std::slice::from_ref(a), Some(b)).ok_or_else(|| {
-            plan_datafusion_err!("{name}: the branches {a} and {b} have no common type; cast one of them")
-        })?;
+        let result = get_coerce_type_for_case_expression(std::slice::from_ref(a), Some(b))
+            .ok_or_else(|| {
+                plan_datafusion_err!(
+                    "{name}: the branches {a} and {b} have no common type; cast one of them"
+                )
+            })?;
         Ok([condition, result.clone(), result])
     }
 }
@@ -84,7 +90,9 @@ impl ScalarUDFImpl for Select {
 
     /// Leaves errors to `return_type`, whose messages DataFusion does not wrap.
     fn coerce_types(&self, types: &[DataType]) -> Result<Vec<DataType>> {
-        Ok(self.argument_types(types).map_or_else(|_| types.to_vec(), Vec::from))
+        Ok(self
+            .argument_types(types)
+            .map_or_else(|_| types.to_vec(), Vec::from))
     }
 
     fn return_type(&self, types: &[DataType]) -> Result<DataType> {
@@ -92,9 +100,15 @@ impl ScalarUDFImpl for Select {
     }
 
     fn return_field_from_args(&self, args: ReturnFieldArgs) -> Result<FieldRef> {
-        let types: Vec<_> = args.arg_fields.iter().map(|field| field.data_type().clone()).collect();
+        let types: Vec<_> = args
+            .arg_fields
+            .iter()
+            .map(|field| field.data_type().clone())
+            .collect();
         let data_type = self.return_type(&types)?;
-        let is_nullable = args.arg_fields[1..].iter().any(|branch| branch.is_nullable());
+        let is_nullable = args.arg_fields[1..]
+            .iter()
+            .any(|branch| branch.is_nullable());
         Ok(Arc::new(Field::new(self.name, data_type, is_nullable)))
     }
 
@@ -116,13 +130,18 @@ impl ScalarUDFImpl for Select {
             DataType::Boolean => (Some(Box::new(holds)), lit(true)),
             _ => (None, holds),
         };
-        let case = Case::new(subject, vec![(Box::new(when), Box::new(a))], Some(Box::new(b)));
+        let case = Case::new(
+            subject,
+            vec![(Box::new(when), Box::new(a))],
+            Some(Box::new(b)),
+        );
         Ok(ExprSimplifyResult::Simplified(Expr::Case(case)))
     }
 
     /// Reached when constants are folded, or where `simplify` never ran.
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
-        let [condition, a, b] = take_function_args(self.name, ColumnarValue::values_to_arrays(&call.args)?)?;
+        let [condition, a, b] =
+            take_function_args(self.name, ColumnarValue::values_to_arrays(&call.args)?)?;
         let zero = Scalar::new(ScalarValue::new_zero(condition.data_type())?.to_array()?);
         let holds = neq(&normalize_float_zero(&condition), &zero)?;
         Ok(ColumnarValue::Array(zip(&holds, &a, &b)?))

@@ -20,21 +20,28 @@ pub(super) fn find(function: &Function, types: &[&DataType]) -> Vec<(usize, Data
         Function::Lookup(Some(_)) => pairs.push((3, 0)),
         _ => {}
     }
-    let found = pairs.into_iter().filter_map(|(written, other): (usize, usize)| {
-        let (leaf, other) = (innermost(types[written]).0, decoded(innermost(types[other]).0));
-        let is_text = Family::of(leaf) == Some(Family::Text);
-        let leaf = match (Family::of(other)?, other) {
-            (Family::Duration, _) if is_text || matches!(leaf, DataType::Interval(_)) => {
-                DataType::Duration(TimeUnit::Nanosecond)
-            }
-            _ if !is_text => return None,
-            (_, DataType::Timestamp(_, zone)) => DataType::Timestamp(TimeUnit::Nanosecond, zone.clone()),
-            (Family::LocalTime, _) => DataType::Timestamp(TimeUnit::Nanosecond, None),
-            (Family::TimeOfDay, _) => DataType::Time64(TimeUnit::Nanosecond),
-            _ => return None,
-        };
-        Some((written, in_shape_of(types[written], leaf)))
-    });
+    let found = pairs
+        .into_iter()
+        .filter_map(|(written, other): (usize, usize)| {
+            let (leaf, other) = (
+                innermost(types[written]).0,
+                decoded(innermost(types[other]).0),
+            );
+            let is_text = Family::of(leaf) == Some(Family::Text);
+            let leaf = match (Family::of(other)?, other) {
+                (Family::Duration, _) if is_text || matches!(leaf, DataType::Interval(_)) => {
+                    DataType::Duration(TimeUnit::Nanosecond)
+                }
+                _ if !is_text => return None,
+                (_, DataType::Timestamp(_, zone)) => {
+                    DataType::Timestamp(TimeUnit::Nanosecond, zone.clone())
+                }
+                (Family::LocalTime, _) => DataType::Timestamp(TimeUnit::Nanosecond, None),
+                (Family::TimeOfDay, _) => DataType::Time64(TimeUnit::Nanosecond),
+                _ => return None,
+            };
+            Some((written, in_shape_of(types[written], leaf)))
+        });
     found.collect()
 }
 
@@ -47,7 +54,9 @@ pub(super) fn read(literal: &ScalarValue, data_type: &DataType) -> Result<Scalar
             strict_cast(&written, &in_shape_of(data_type, coarser))
         })?,
         DataType::Duration(_) => match lists::row(&written, 0) {
-            Some(items) => Arc::new(SingleRowListArrayBuilder::new(durations(&items)?).build_list_array()),
+            Some(items) => {
+                Arc::new(SingleRowListArrayBuilder::new(durations(&items)?).build_list_array())
+            }
             None if written.is_null(0) => return ScalarValue::try_from(data_type),
             None => durations(&written)?,
         },

@@ -52,15 +52,25 @@ pub struct Foreign {
 
 impl Foreign {
     pub fn new(context: Arc<CudaContext>) -> Self {
-        Self { context, kernel: std::sync::OnceLock::new() }
+        Self {
+            context,
+            kernel: std::sync::OnceLock::new(),
+        }
     }
 
     fn kernel(&self) -> Result<&CudaFunction, Error> {
         let compile = || {
-            let module = self.context.load_module(cudarc::nvrtc::compile_ptx(SOURCE).map_err(failed)?);
-            module.and_then(|module| module.load_function("copy_rows")).map_err(failed)
+            let module = self
+                .context
+                .load_module(cudarc::nvrtc::compile_ptx(SOURCE).map_err(failed)?);
+            module
+                .and_then(|module| module.load_function("copy_rows"))
+                .map_err(failed)
         };
-        self.kernel.get_or_init(compile).as_ref().map_err(Clone::clone)
+        self.kernel
+            .get_or_init(compile)
+            .as_ref()
+            .map_err(Clone::clone)
     }
 }
 
@@ -74,7 +84,10 @@ impl Card for Foreign {
     unsafe fn free(&self, address: u64) {
         // Whoever borrowed it may still have work queued on it. An error means that the context
         // is lost, and its memory with it.
-        let _ = self.context.bind_to_thread().and_then(|()| self.context.synchronize());
+        let _ = self
+            .context
+            .bind_to_thread()
+            .and_then(|()| self.context.synchronize());
         // SAFETY: as the caller promises.
         let _ = unsafe { result::free_sync(address) };
     }
@@ -89,13 +102,20 @@ impl Card for Foreign {
         let (stream, rows) = (self.context.default_stream(), array.rows());
         self.context.bind_to_thread().map_err(failed)?;
         if array.is_packed() {
-            let (to, from) = if packs { (packed, array.address) } else { (array.address, packed) };
+            let (to, from) = if packs {
+                (packed, array.address)
+            } else {
+                (array.address, packed)
+            };
             // SAFETY: as the caller promises.
-            unsafe { result::memcpy_dtod_async(to, from, rows * array.width, stream.cu_stream()) }.map_err(failed)?;
+            unsafe { result::memcpy_dtod_async(to, from, rows * array.width, stream.cu_stream()) }
+                .map_err(failed)?;
             return stream.synchronize().map_err(failed);
         }
         if array.axes.len() > MAX_AXES {
-            return Err(Error::Unsupported(format!("an array has over {MAX_AXES} axes")));
+            return Err(Error::Unsupported(format!(
+                "an array has over {MAX_AXES} axes"
+            )));
         }
         let axis = |axis: usize| array.axes.get(axis).copied().unwrap_or_default();
         let axes = Axes {
@@ -105,9 +125,16 @@ impl Card for Foreign {
         };
         let sizes = [rows as u64, array.width as u64, u64::from(packs)];
         let mut launch = stream.launch_builder(self.kernel()?);
-        launch.arg(&packed).arg(&array.address).arg(&axes).arg(&sizes[0]).arg(&sizes[1]).arg(&sizes[2]);
+        launch
+            .arg(&packed)
+            .arg(&array.address)
+            .arg(&axes)
+            .arg(&sizes[0])
+            .arg(&sizes[1])
+            .arg(&sizes[2]);
         // SAFETY: these are the kernel's parameters, and it touches only the rows promised.
-        unsafe { launch.launch(LaunchConfig::for_num_elems(rows.min(1 << 26) as u32)) }.map_err(failed)?;
+        unsafe { launch.launch(LaunchConfig::for_num_elems(rows.min(1 << 26) as u32)) }
+            .map_err(failed)?;
         stream.synchronize().map_err(failed)
     }
 }

@@ -35,7 +35,10 @@ impl<T: Number> Map<T> {
     /// The map that crowds the keys least, and the share of them that it crowds.
     pub(super) fn best(keys: &[T]) -> (Self, f64) {
         let mut best = (Self::new(keys, 1, false), f64::INFINITY);
-        for (octaves, is_centred) in OCTAVES.into_iter().flat_map(|octaves| [(octaves, false), (octaves, true)]) {
+        for (octaves, is_centred) in OCTAVES
+            .into_iter()
+            .flat_map(|octaves| [(octaves, false), (octaves, true)])
+        {
             let map = Self::new(keys, octaves, is_centred);
             let crowding = map.crowding(keys);
             if crowding < best.1 {
@@ -57,7 +60,11 @@ impl<T: Number> Map<T> {
         let most = f64::from_bits(1_f64.to_bits() + ((cells as u64) << shift)) - 1.0;
         // The outer keys are often sentinels, such as infinities.
         let (low, high) = (keys[1], keys[keys.len() - 2]);
-        let origin = if is_centred { keys[keys.len() / 2] } else { low };
+        let origin = if is_centred {
+            keys[keys.len() / 2]
+        } else {
+            low
+        };
         let reach = high.distance_from(origin).max(-low.distance_from(origin));
         let least = if is_centred { -most } else { 0.0 };
         Self {
@@ -89,7 +96,9 @@ impl<T: Number> Map<T> {
 
     fn crowding(&self, keys: &[T]) -> f64 {
         // Every key is sampled, or a stride that is odd, so as not to fall in step with a pattern.
-        let sample = keys.windows(Self::WINDOW).step_by((keys.len() / SAMPLE) | 1);
+        let sample = keys
+            .windows(Self::WINDOW)
+            .step_by((keys.len() / SAMPLE) | 1);
         let sampled = sample.len();
         let crowded = sample.filter(|run| self.cell(run[0]) == self.cell(run[Self::WINDOW - 1]));
         crowded.count() as f64 / sampled as f64

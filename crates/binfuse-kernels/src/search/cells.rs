@@ -28,7 +28,10 @@ impl<T: Number> Cells<T> {
         let mut count = 0;
         for keys in keys.chunks(BLOCK) {
             let mut cells = [0; BLOCK];
-            cells.iter_mut().zip(keys).for_each(|(cell, key)| *cell = map.cell(*key));
+            cells
+                .iter_mut()
+                .zip(keys)
+                .for_each(|(cell, key)| *cell = map.cell(*key));
             for cell in &cells[..keys.len()] {
                 count += 1;
                 starts[*cell as usize + 1] = count;
@@ -40,12 +43,22 @@ impl<T: Number> Cells<T> {
             so_far = so_far.max(*start);
             *start = so_far.min(last_window);
         }
-        Self { map, starts, key_count: keys.len() }
+        Self {
+            map,
+            starts,
+            key_count: keys.len(),
+        }
     }
 
     /// `keys` are those that the table was built from.
     #[inline(always)]
-    pub(super) fn search<S: Simd>(&self, simd: S, keys: &[T], x: &[Block<T>], out: &mut [Block<u32>]) {
+    pub(super) fn search<S: Simd>(
+        &self,
+        simd: S,
+        keys: &[T],
+        x: &[Block<T>],
+        out: &mut [Block<u32>],
+    ) {
         assert_eq!((keys.len(), out.len()), (self.key_count, x.len()));
         let map = self.map;
         let start_of = |cell: u32| {
@@ -70,7 +83,10 @@ impl<T: Number> Cells<T> {
             for cell in out.get_mut(step.wrapping_sub(1)).into_iter().flatten() {
                 *cell = start_of(*cell);
                 prefetch(keys.as_ptr().wrapping_add(*cell as usize));
-                prefetch(keys.as_ptr().wrapping_add(*cell as usize + Map::<T>::WINDOW - 1));
+                prefetch(
+                    keys.as_ptr()
+                        .wrapping_add(*cell as usize + Map::<T>::WINDOW - 1),
+                );
             }
             if let Some(block) = step.checked_sub(2) {
                 // SAFETY: the step before replaced this block's cells with their starts.
@@ -106,7 +122,9 @@ unsafe fn finish<S: Simd, T: Number>(
             (out[row], below[row]) = (start + count, count as u8);
         }
     }
-    let mut unfinished = u8x64::from_slice(simd, &below).simd_eq(window as u8).to_bitmask();
+    let mut unfinished = u8x64::from_slice(simd, &below)
+        .simd_eq(window as u8)
+        .to_bitmask();
     if unfinished != 0 {
         unfinished &= !mask(simd, Comparison::Equal, out, &[keys.len() as u32; BLOCK]);
     }

@@ -10,7 +10,12 @@ const VECTORS: usize = 4;
 type Counts<S, T> = <<<T as Number>::Vector<S> as SimdBase<S>>::Mask as SimdMask<S>>::Ints;
 
 #[inline(always)]
-pub(super) fn search<S: Simd, T: Number>(simd: S, keys: &[T], x: &[Block<T>], out: &mut [Block<u32>]) {
+pub(super) fn search<S: Simd, T: Number>(
+    simd: S,
+    keys: &[T],
+    x: &[Block<T>],
+    out: &mut [Block<u32>],
+) {
     let width = T::Vector::<S>::LEN;
     let groups = x.as_flattened().chunks_exact(VECTORS * width);
     for (x, out) in groups.zip(out.as_flattened_mut().chunks_exact_mut(VECTORS * width)) {

@@ -104,7 +104,9 @@ impl<T: Number, K: AsRef<[T]>> Index<T, K> {
             return &Built::Binary;
         }
         self.built.get_or_init(|| match Map::best(keys) {
-            (map, crowding) if crowding <= MAX_CROWDING => Built::Cells(dispatch!(set.0, _ => Cells::new(keys, map))),
+            (map, crowding) if crowding <= MAX_CROWDING => {
+                Built::Cells(dispatch!(set.0, _ => Cells::new(keys, map)))
+            }
             _ => Built::Tree(Tree::new(keys)),
         })
     }
@@ -124,7 +126,12 @@ impl<T: Number, K: AsRef<[T]>> Index<T, K> {
 
 /// How many of one vector's worth of keys, from `start`, are below `x`.
 #[inline(always)]
-fn count_in<S: Simd, V: SimdBase<S>>(simd: S, keys: &[V::Element], start: u32, x: V::Element) -> u32 {
+fn count_in<S: Simd, V: SimdBase<S>>(
+    simd: S,
+    keys: &[V::Element],
+    start: u32,
+    x: V::Element,
+) -> u32 {
     let start = start as usize;
     let keys = V::from_slice(simd, &keys[start..start + V::LEN]);
     keys.simd_lt(V::splat(simd, x)).to_bitmask().count_ones()

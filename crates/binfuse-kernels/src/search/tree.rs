@@ -35,7 +35,11 @@ impl<T: Number> Tree<T> {
                 for (child, separator) in separators.iter_mut().enumerate() {
                     let end = node * keys_per_node + (child + 1) * keys_per_child;
                     // Nothing may lead past the last child.
-                    *separator = if end < keys.len() { keys[end - 1] } else { T::TOP };
+                    *separator = if end < keys.len() {
+                        keys[end - 1]
+                    } else {
+                        T::TOP
+                    };
                 }
             }
             levels.push(level);
@@ -50,17 +54,33 @@ impl<T: Number> Tree<T> {
 
     /// All values descend one level together, so that many cache misses are in flight.
     #[inline(always)]
-    pub(super) fn search<S: Simd>(&self, simd: S, keys: &[T], x: &[Block<T>], out: &mut [Block<u32>]) {
+    pub(super) fn search<S: Simd>(
+        &self,
+        simd: S,
+        keys: &[T],
+        x: &[Block<T>],
+        out: &mut [Block<u32>],
+    ) {
         let (x, out) = (x.as_flattened(), out.as_flattened_mut());
         let width = Self::WIDTH as u32;
         let last_leaf = keys.len() as u32 - width;
         out.fill(0);
         for (depth, level) in self.levels.iter().enumerate() {
-            let children = self.levels.get(depth + 1).map_or(keys.as_ptr().cast(), Vec::as_ptr);
-            for (nodes, x) in out.as_chunks_mut::<UNROLL>().0.iter_mut().zip(x.as_chunks::<UNROLL>().0) {
+            let children = self
+                .levels
+                .get(depth + 1)
+                .map_or(keys.as_ptr().cast(), Vec::as_ptr);
+            for (nodes, x) in out
+                .as_chunks_mut::<UNROLL>()
+                .0
+                .iter_mut()
+                .zip(x.as_chunks::<UNROLL>().0)
+            {
                 for (node, &x) in nodes.iter_mut().zip(x) {
-                    let separators = bytemuck::cast_slice(std::slice::from_ref(&level[*node as usize]));
-                    *node = *node * (width + 1) + count_in::<S, T::Window<S>>(simd, separators, 0, x)
+                    let separators =
+                        bytemuck::cast_slice(std::slice::from_ref(&level[*node as usize]));
+                    *node = *node * (width + 1)
+                        + count_in::<S, T::Window<S>>(simd, separators, 0, x)
                         + count_in::<S, T::Window<S>>(simd, separators, width / 2, x);
                     prefetch(children.wrapping_add(*node as usize));
                 }

@@ -104,15 +104,23 @@ impl Keys {
     pub(super) fn is_plainly_sorted(&self, span: Range<usize>, wrong: Ordering) -> bool {
         /// Goes on to the end after a failure, because that lets it vectorise.
         fn all_at_most<T: PartialOrd>(lower: &[T], upper: &[T]) -> bool {
-            lower.iter().zip(upper).fold(true, |all, (low, high)| all & (low <= high))
+            lower
+                .iter()
+                .zip(upper)
+                .fold(true, |all, (low, high)| all & (low <= high))
         }
         let later = (span.start + 1).min(span.end)..span.end;
-        let (lower, upper) = if wrong.is_gt() { (span, later) } else { (later, span) };
+        let (lower, upper) = if wrong.is_gt() {
+            (span, later)
+        } else {
+            (later, span)
+        };
         match_numbers!(self, |values| all_at_most(&values[lower], &values[upper]), Self::Bytes(_) => false)
     }
 }
 
 #[inline]
 fn compare_floats(a: f64, b: f64) -> Ordering {
-    a.partial_cmp(&b).unwrap_or_else(|| a.is_nan().cmp(&b.is_nan()))
+    a.partial_cmp(&b)
+        .unwrap_or_else(|| a.is_nan().cmp(&b.is_nan()))
 }

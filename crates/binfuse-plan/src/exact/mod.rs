@@ -35,7 +35,10 @@ fn fields(array: &ArrayRef) -> Result<Vec<ArrayRef>> {
 
 fn field_types(data_type: &DataType) -> Vec<&DataType> {
     match decoded(data_type) {
-        DataType::Struct(all) => all.iter().flat_map(|field| field_types(field.data_type())).collect(),
+        DataType::Struct(all) => all
+            .iter()
+            .flat_map(|field| field_types(field.data_type()))
+            .collect(),
         plain => vec![plain],
     }
 }
@@ -116,12 +119,18 @@ impl Ordered {
 
     /// The first position in `span` at which any field is NaN.
     pub fn first_nan(&self, span: Range<usize>) -> Option<usize> {
-        self.fields.iter().filter_map(|field| field.keys.first_nan(span.clone())).min()
+        self.fields
+            .iter()
+            .filter_map(|field| field.keys.first_nan(span.clone()))
+            .min()
     }
 
     /// The first position in `span` whose value compares as `wrong` with the next one.
     pub fn first_out_of_order(&self, span: Range<usize>, wrong: Ordering) -> Option<usize> {
-        if self.exact_keys().is_some_and(|keys| keys.is_plainly_sorted(span.clone(), wrong)) {
+        if self
+            .exact_keys()
+            .is_some_and(|keys| keys.is_plainly_sorted(span.clone(), wrong))
+        {
             return None;
         }
         (span.start..span.end.saturating_sub(1)).find(|&at| self.compare(at, self, at + 1) == wrong)
@@ -131,7 +140,9 @@ impl Ordered {
 impl Field {
     #[inline]
     fn excess_at(&self, position: usize) -> Ordering {
-        self.excess.as_ref().map_or(Ordering::Equal, |excess| excess[position])
+        self.excess
+            .as_ref()
+            .map_or(Ordering::Equal, |excess| excess[position])
     }
 }
 

@@ -46,7 +46,10 @@ pub fn integers(keys: &Keys) -> Option<Vec<i128>> {
 }
 
 /// The array as keys of `target`, and how each value compares with its key unless all are equal.
-pub(super) fn round_down(array: &ArrayRef, target: &DataType) -> Result<(Keys, Option<Vec<Ordering>>)> {
+pub(super) fn round_down(
+    array: &ArrayRef,
+    target: &DataType,
+) -> Result<(Keys, Option<Vec<Ordering>>)> {
     let source = array.data_type();
     if source.is_null() {
         return Ok((Keys::new(&new_null_array(target, array.len()))?, None));
@@ -65,14 +68,24 @@ pub(super) fn round_down(array: &ArrayRef, target: &DataType) -> Result<(Keys, O
     let numbers = Numbers { keys, source };
     let integer = |at| match scale {
         None => numbers.get(at).to_integer(unit),
-        Some(scale) => narrow(numbers.get(at).to_decimal(scale), i256::to_i128, i128::MIN, i128::MAX),
+        Some(scale) => narrow(
+            numbers.get(at).to_decimal(scale),
+            i256::to_i128,
+            i128::MIN,
+            i128::MAX,
+        ),
     };
     let float = |at| numbers.get(at).to_float(Precision::of(target));
     let len = array.len();
     macro_rules! integer_keys {
         ($variant:ident, $type:ty) => {
             collect(len, Keys::$variant, |at| {
-                narrow(integer(at), |wide| wide.try_into().ok(), <$type>::MIN, <$type>::MAX)
+                narrow(
+                    integer(at),
+                    |wide| wide.try_into().ok(),
+                    <$type>::MIN,
+                    <$type>::MAX,
+                )
             })
         };
     }
@@ -82,7 +95,9 @@ pub(super) fn round_down(array: &ArrayRef, target: &DataType) -> Result<(Keys, O
         Keys::I64(_) => integer_keys!(I64, i64),
         Keys::U64(_) => integer_keys!(U64, u64),
         Keys::I128(_) => collect(len, Keys::I128, integer),
-        Keys::I256(_) => collect(len, Keys::I256, |at| numbers.get(at).to_decimal(scale.unwrap_or(0))),
+        Keys::I256(_) => collect(len, Keys::I256, |at| {
+            numbers.get(at).to_decimal(scale.unwrap_or(0))
+        }),
         Keys::F32(_) => collect(len, Keys::F32, |at| {
             let (key, excess) = float(at);
             (key as f32, excess)
@@ -179,7 +194,11 @@ impl Number {
             Self::Decimal(ref decimal) => decimal.at_scale(scale),
         };
         let fit = |digits: BigInt| {
-            let mut bytes = [if digits.sign() == Sign::Minus { 0xff } else { 0 }; 32];
+            let mut bytes = [if digits.sign() == Sign::Minus {
+                0xff
+            } else {
+                0
+            }; 32];
             let needed = digits.to_signed_bytes_le();
             bytes.get_mut(..needed.len())?.copy_from_slice(&needed);
             Some(i256::from_le_bytes(bytes))
@@ -262,7 +281,11 @@ impl Precision {
         match self {
             Self::Half => {
                 let size = f16::from_f64(value.abs()).to_bits();
-                let next = if value > 0.0 { f16::from_bits(size - 1) } else { -f16::from_bits(size + 1) };
+                let next = if value > 0.0 {
+                    f16::from_bits(size - 1)
+                } else {
+                    -f16::from_bits(size + 1)
+                };
                 next.into()
             }
             Self::Single => (value as f32).next_down().into(),

@@ -28,8 +28,13 @@ impl Builder {
             return *id;
         }
         let id = NodeId(self.expression.nodes.len());
-        let inherited = entry.0.operands().iter().any(|operand| self.can_fail(*operand));
-        self.can_fail.push(inherited || self.fails_itself(&entry.0, &entry.1));
+        let inherited = entry
+            .0
+            .operands()
+            .iter()
+            .any(|operand| self.can_fail(*operand));
+        self.can_fail
+            .push(inherited || self.fails_itself(&entry.0, &entry.1));
         self.expression.nodes.push(entry.clone());
         self.known.insert(entry, id);
         id
@@ -38,13 +43,18 @@ impl Builder {
     fn fails_itself(&self, node: &Node, data_type: &DataType) -> bool {
         match node {
             Node::Arithmetic(Arithmetic::Divide | Arithmetic::Remainder, _, divisor) => {
-                let literal = self.literal_of(*divisor).and_then(|value| Ordered::new(value).ok());
+                let literal = self
+                    .literal_of(*divisor)
+                    .and_then(|value| Ordered::new(value).ok());
                 let value = literal.and_then(|literal| integers(literal.leading_keys()));
                 data_type.is_integer() && value.is_none_or(|value| matches!(value[..], [0 | -1]))
             }
             Node::Call(function, _) if !function.is_search() => true,
             // Hosts check literal lists as they plan.
-            Node::Call(..) => node.lists().iter().any(|list| self.literal_of(*list).is_none()),
+            Node::Call(..) => node
+                .lists()
+                .iter()
+                .any(|list| self.literal_of(*list).is_none()),
             _ => false,
         }
     }
@@ -77,7 +87,9 @@ impl Builder {
     }
 
     fn common_type(&self, left: NodeId, right: NodeId) -> Option<DataType> {
-        Some(self.data_type(left)).filter(|left| *left == self.data_type(right)).cloned()
+        Some(self.data_type(left))
+            .filter(|left| *left == self.data_type(right))
+            .cloned()
     }
 
     /// See [`Node::Input`].
@@ -110,7 +122,13 @@ impl Builder {
         let (branches, otherwise) = ladder::rewrite(self, branches, otherwise).ok()??;
         match branches.len() {
             0 => Some(otherwise),
-            1..=MAX_BRANCHES => Some(self.push(Node::Case { branches, otherwise }, data_type)),
+            1..=MAX_BRANCHES => Some(self.push(
+                Node::Case {
+                    branches,
+                    otherwise,
+                },
+                data_type,
+            )),
             _ => None,
         }
     }
@@ -129,8 +147,12 @@ impl Builder {
             && self.is_leaf(right)
             && Family::of(&data_type).is_some()
             && !decoded(&data_type).is_floating();
-        (Storage::of(&data_type).is_some() || arrow_can)
-            .then(|| self.push(Node::Compare(relation, order, left, right), DataType::Boolean))
+        (Storage::of(&data_type).is_some() || arrow_can).then(|| {
+            self.push(
+                Node::Compare(relation, order, left, right),
+                DataType::Boolean,
+            )
+        })
     }
 
     /// See [`Node::Arithmetic`].
@@ -143,14 +165,19 @@ impl Builder {
     /// See [`Node::Negate`].
     pub fn negate(&mut self, x: NodeId) -> Option<NodeId> {
         let data_type = self.data_type(x).clone();
-        (data_type.is_signed_integer() || is_float(&data_type)).then(|| self.push(Node::Negate(x), data_type))
+        (data_type.is_signed_integer() || is_float(&data_type))
+            .then(|| self.push(Node::Negate(x), data_type))
     }
 
     /// [`Node::And`], [`Node::Or`] or [`Node::Not`].
     pub fn logic(&mut self, node: Node) -> Option<NodeId> {
         let is_logic = matches!(node, Node::And(..) | Node::Or(..) | Node::Not(_));
-        (is_logic && node.operands().iter().all(|id| *self.data_type(*id) == DataType::Boolean))
-            .then(|| self.push(node, DataType::Boolean))
+        (is_logic
+            && node
+                .operands()
+                .iter()
+                .all(|id| *self.data_type(*id) == DataType::Boolean))
+        .then(|| self.push(node, DataType::Boolean))
     }
 
     /// See [`Node::IsNull`].
@@ -164,7 +191,11 @@ impl Builder {
         if from == to {
             return Some(x);
         }
-        let from_range = if *from == DataType::Boolean { Some((0, 1)) } else { integer_range(from) };
+        let from_range = if *from == DataType::Boolean {
+            Some((0, 1))
+        } else {
+            integer_range(from)
+        };
         let never_fails = match (from_range, integer_range(to)) {
             (Some(from), Some(to)) => to.0 <= from.0 && from.1 <= to.1,
             _ => is_float(to) && (from_range.is_some() || is_float(from)),

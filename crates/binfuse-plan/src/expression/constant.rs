@@ -49,7 +49,13 @@ pub fn show(array: &dyn Array, position: usize) -> String {
 pub fn show_list(len: usize, item: impl Fn(usize) -> String) -> String {
     const LONGEST: usize = 8;
     if len > LONGEST {
-        return format!("[{}, {}, {}, ..., {}; {len} values]", item(0), item(1), item(2), item(len - 1));
+        return format!(
+            "[{}, {}, {}, ..., {}; {len} values]",
+            item(0),
+            item(1),
+            item(2),
+            item(len - 1)
+        );
     }
     format!("[{}]", (0..len).map(item).collect::<Vec<_>>().join(", "))
 }

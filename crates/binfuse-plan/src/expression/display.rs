@@ -7,7 +7,10 @@ use crate::{Choice, Function, Side};
 impl Expression {
     /// The outputs, separated by semicolons, with the inputs called by `names`.
     pub fn describe(&self, names: &[String]) -> String {
-        let printer = Printer { expression: self, names };
+        let printer = Printer {
+            expression: self,
+            names,
+        };
         let outputs: Vec<_> = self.outputs.iter().map(|id| printer.print(*id)).collect();
         outputs.join("; ")
     }
@@ -27,12 +30,19 @@ impl Printer<'_> {
             Node::Input(number) => self.names[number].clone(),
             Node::Literal(Constant(ref value)) => show(value, 0),
             Node::Call(ref function, ref operands) => self.call(function, operands),
-            Node::Case { ref branches, otherwise } => {
+            Node::Case {
+                ref branches,
+                otherwise,
+            } => {
                 let opened = branches.iter().map(|&(condition, then)| {
                     format!("where({}, {}, ", self.print(condition), self.print(then))
                 });
                 let closed = ")".repeat(branches.len());
-                format!("{}{}{closed}", opened.collect::<String>(), self.print(otherwise))
+                format!(
+                    "{}{}{closed}",
+                    opened.collect::<String>(),
+                    self.print(otherwise)
+                )
             }
             Node::Compare(relation, _, left, right) => {
                 let (forwards, backwards) = match relation {
@@ -62,13 +72,24 @@ impl Printer<'_> {
             Node::IsNull(x) => format!("{} IS NULL", self.enclosed(x)),
             Node::Cast(x) => format!("{}::{}", self.enclosed(x), self.expression.data_type(id)),
             Node::Item { list, index } => format!("{}[{}]", self.print(list), self.print(index)),
-            Node::Gather { list, rung } => format!("gather({}, {})", self.print(list), self.print(rung)),
-            Node::Rung { x, ref thresholds, ref sides, .. } => {
+            Node::Gather { list, rung } => {
+                format!("gather({}, {})", self.print(list), self.print(rung))
+            }
+            Node::Rung {
+                x,
+                ref thresholds,
+                ref sides,
+                ..
+            } => {
                 let test = |at: usize| {
                     let symbol = if sides[at] == Side::Left { ">" } else { ">=" };
                     format!("{symbol} {}", show(&thresholds.0, at))
                 };
-                format!("search({}, {})", self.print(x), show_list(sides.len(), test))
+                format!(
+                    "search({}, {})",
+                    self.print(x),
+                    show_list(sides.len(), test)
+                )
             }
         }
     }
@@ -89,7 +110,9 @@ impl Printer<'_> {
         }
         let mut arguments: Vec<_> = operands.iter().map(|id| self.print(*id)).collect();
         match *function {
-            Function::SearchSorted { side, descending, .. } => {
+            Function::SearchSorted {
+                side, descending, ..
+            } => {
                 arguments.swap(0, 1);
                 if let Some(sorter) = arguments.get_mut(2) {
                     sorter.insert_str(0, "sorter => ");
@@ -97,7 +120,9 @@ impl Printer<'_> {
                 arguments.extend((side == Side::Right).then(|| option(side)));
                 arguments.extend(descending.then(|| "descending => true".to_owned()));
             }
-            Function::Bucketize { closed, .. } | Function::Cut(closed) => arguments.push(option(closed)),
+            Function::Bucketize { closed, .. } | Function::Cut(closed) => {
+                arguments.push(option(closed))
+            }
             Function::Lookup(end) => arguments.extend(end.map(option)),
             Function::Interp(outside) => arguments.push(option(outside)),
             Function::WindowAt(window) => {

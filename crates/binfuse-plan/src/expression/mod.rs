@@ -85,15 +85,27 @@ impl Node {
         match self {
             Self::Input(_) | Self::Literal(_) => vec![],
             Self::Call(_, operands) => operands.iter_mut().collect(),
-            Self::Case { branches, otherwise } => {
-                let pairs = branches.iter_mut().flat_map(|(condition, then)| [condition, then]);
+            Self::Case {
+                branches,
+                otherwise,
+            } => {
+                let pairs = branches
+                    .iter_mut()
+                    .flat_map(|(condition, then)| [condition, then]);
                 pairs.chain([otherwise]).collect()
             }
             Self::Compare(_, _, left, right)
             | Self::Arithmetic(_, left, right)
             | Self::And(left, right)
             | Self::Or(left, right)
-            | Self::Item { list: left, index: right } | Self::Gather { list: left, rung: right } => vec![left, right],
+            | Self::Item {
+                list: left,
+                index: right,
+            }
+            | Self::Gather {
+                list: left,
+                rung: right,
+            } => vec![left, right],
             Self::Negate(only)
             | Self::Not(only)
             | Self::IsNull(only)
@@ -104,7 +116,11 @@ impl Node {
 
     /// The nodes that this reads.
     pub fn operands(&self) -> Vec<NodeId> {
-        self.clone().operands_mut().into_iter().map(|id| *id).collect()
+        self.clone()
+            .operands_mut()
+            .into_iter()
+            .map(|id| *id)
+            .collect()
     }
 
     /// The operands that are searched or gathered from.
@@ -129,14 +145,19 @@ impl Expression {
     pub fn call(function: Function, operand_types: &[&DataType]) -> crate::Result<Self> {
         let mut builder = Builder::default();
         let types = operand_types.iter().enumerate();
-        let operands = types.map(|(n, &data_type)| builder.input(n, data_type.clone())).collect();
+        let operands = types
+            .map(|(n, &data_type)| builder.input(n, data_type.clone()))
+            .collect();
         let call = builder.call(function, operands)?;
         Ok(builder.finish(&[call]).0)
     }
 
     /// Every node, operands first.
     pub fn nodes(&self) -> impl Iterator<Item = (NodeId, &Node)> {
-        self.nodes.iter().enumerate().map(|(id, (node, _))| (NodeId(id), node))
+        self.nodes
+            .iter()
+            .enumerate()
+            .map(|(id, (node, _))| (NodeId(id), node))
     }
 
     /// One node.
@@ -168,7 +189,9 @@ impl Expression {
         let mut inputs = Vec::new();
         let nodes = kept.iter().map(|id| {
             let (mut node, data_type) = self.nodes[id.0].clone();
-            node.operands_mut().into_iter().for_each(|id| *id = renumber(*id));
+            node.operands_mut()
+                .into_iter()
+                .for_each(|id| *id = renumber(*id));
             if let Node::Input(number) = &mut node {
                 inputs.push(std::mem::replace(number, inputs.len()));
             }

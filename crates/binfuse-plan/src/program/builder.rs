@@ -149,14 +149,22 @@ impl Builder {
     }
 
     /// See [`Op::Compare`].
-    pub fn compare(&mut self, relation: Relation, order: NanOrder, left: Slot, right: Slot) -> Slot {
+    pub fn compare(
+        &mut self,
+        relation: Relation,
+        order: NanOrder,
+        left: Slot,
+        right: Slot,
+    ) -> Slot {
         let lane = self.lane(left);
         // Checks on constant lengths and divisors should cost nothing.
         let compares_as_bits = matches!(lane, Lane::U32 | Lane::U64)
             || (relation == Relation::Equal && !lane.is_float());
-        if let (true, Some(left), Some(right)) =
-            (compares_as_bits, self.constant_bits(left), self.constant_bits(right))
-        {
+        if let (true, Some(left), Some(right)) = (
+            compares_as_bits,
+            self.constant_bits(left),
+            self.constant_bits(right),
+        ) {
             return self.constant(match relation {
                 Relation::Equal => left == right,
                 Relation::Less => left < right,
@@ -165,7 +173,11 @@ impl Builder {
         }
         let op = Op::Compare {
             relation,
-            order: if lane.is_float() { order } else { NanOrder::Unordered },
+            order: if lane.is_float() {
+                order
+            } else {
+                NanOrder::Unordered
+            },
             left,
             right,
         };
@@ -199,7 +211,12 @@ impl Builder {
     /// See [`Op::Binary`].
     pub fn binary(&mut self, op: Binary, left: Slot, right: Slot) -> Slot {
         let lane = self.lane(left);
-        match (lane, op, self.constant_bits(left), self.constant_bits(right)) {
+        match (
+            lane,
+            op,
+            self.constant_bits(left),
+            self.constant_bits(right),
+        ) {
             (Lane::Bool, Binary::And | Binary::Or, ..) if left == right => left,
             (Lane::Bool, Binary::And, Some(0), _)
             | (Lane::Bool, Binary::And, _, Some(1))
@@ -249,7 +266,9 @@ impl Builder {
                 let number = self.select(x, one, zero);
                 self.convert(number, lane)
             }
-            Lane::I64 | Lane::U64 if matches!(lane, Lane::I64 | Lane::U64) => self.reinterpret(x, lane),
+            Lane::I64 | Lane::U64 if matches!(lane, Lane::I64 | Lane::U64) => {
+                self.reinterpret(x, lane)
+            }
             _ => self.push(Op::Convert(x), lane),
         }
     }

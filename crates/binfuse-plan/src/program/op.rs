@@ -132,7 +132,10 @@ pub enum Op {
 impl Op {
     /// The slots that this reads.
     pub fn operands(mut self) -> impl Iterator<Item = Slot> {
-        self.operands_mut().map(|slot| slot.copied()).into_iter().flatten()
+        self.operands_mut()
+            .map(|slot| slot.copied())
+            .into_iter()
+            .flatten()
     }
 
     pub(super) fn operands_mut(&mut self) -> [Option<&mut Slot>; 3] {

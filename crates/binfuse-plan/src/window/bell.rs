@@ -29,10 +29,12 @@ fn decay(code: &mut Builder, y: Slot, factor: Slot) -> Slot {
     let exponent = code.with(Maximum, halved, -600.0);
     let rounded = code.polynomial(exponent, &[ROUNDER, LOG2_E]);
     let k = code.with(Subtract, rounded, ROUNDER);
-    let r = [LN_2_HIGH, LN_2_LOW].into_iter().fold(exponent, |rest, part| {
-        let taken = code.with(Multiply, k, part);
-        code.subtract(rest, taken)
-    });
+    let r = [LN_2_HIGH, LN_2_LOW]
+        .into_iter()
+        .fold(exponent, |rest, part| {
+            let taken = code.with(Multiply, k, part);
+            code.subtract(rest, taken)
+        });
     let mantissa = code.polynomial(r, &series(LN_2 / 2.0, |k| 1.0 / k));
     let bits = code.reinterpret(rounded, Lane::U64);
     let bits = code.with(ShiftLeft, bits, 52_u64);
@@ -99,14 +101,20 @@ pub(super) fn kaiser(code: &mut Builder, place: &Place, beta: f64) -> Slot {
 
     let share = code.with(Divide, z, LARGE);
     let share_squared = code.multiply(share, share);
-    let (small, scaled) = (bessel_near_zero(code, share_squared, LARGE), scaled_bessel(code, z));
+    let (small, scaled) = (
+        bessel_near_zero(code, share_squared, LARGE),
+        scaled_bessel(code, z),
+    );
     let value = code.select(is_small, small, scaled);
     let peak = scaled_bessel(code, beta_slot);
     let factor = code.divide(value, peak);
 
     // β - z, written so that nothing cancels.
     let radius_squared = code.multiply(radius, radius);
-    let (above, below) = (code.multiply(radius_squared, beta_slot), code.with(Add, s, 1.0));
+    let (above, below) = (
+        code.multiply(radius_squared, beta_slot),
+        code.with(Add, s, 1.0),
+    );
     let gap = code.divide(above, below);
     let y = code.select(is_small, beta_slot, gap);
     decay(code, y, factor)

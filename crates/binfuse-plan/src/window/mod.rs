@@ -80,7 +80,9 @@ impl Window {
     pub fn new(name: &str, parameter: Option<f64>) -> Result<Self> {
         let lower = name.to_ascii_lowercase();
         let periodic = lower.strip_suffix("_periodic");
-        let bare = periodic.or(lower.strip_suffix("_symmetric")).unwrap_or(&lower);
+        let bare = periodic
+            .or(lower.strip_suffix("_symmetric"))
+            .unwrap_or(&lower);
         let bare = if bare == "hanning" { "hann" } else { bare };
         let Some(kind) = KINDS.iter().position(|(known, ..)| *known == bare) else {
             return Err(Error::Invalid(format!(
@@ -94,7 +96,9 @@ impl Window {
             (Some(wanted), Some(value)) if (wanted.is_allowed)(value) => None,
             (Some(Parameter { name, allowed, .. }), given) => Some(format!(
                 "needs {name} as its param, {allowed}{}",
-                given.map(|value| format!(", not {value}")).unwrap_or_default()
+                given
+                    .map(|value| format!(", not {value}"))
+                    .unwrap_or_default()
             )),
         };
         match problem {

@@ -110,7 +110,10 @@ pub(super) fn cosines(code: &mut Builder, place: &Place, billionths: &[i64]) -> 
     ];
     let coefficient = |power: usize| {
         let terms = billionths.iter().zip(HARMONICS).skip(power);
-        terms.map(|(weight, harmonic)| weight * harmonic[power]).sum::<i64>() as f64 / 1e9
+        terms
+            .map(|(weight, harmonic)| weight * harmonic[power])
+            .sum::<i64>() as f64
+            / 1e9
     };
     let coefficients: Vec<f64> = (0..billionths.len()).map(coefficient).collect();
     polynomial_in_hann(code, place, &coefficients)
@@ -138,7 +141,10 @@ pub(super) fn bartlett(code: &mut Builder, place: &Place, _: f64) -> Slot {
 pub(super) fn barthann(code: &mut Builder, place: &Place, _: f64) -> Slot {
     let phase = place.phase(code);
     let hann = sine_squared(code, phase);
-    let (line, curve) = (code.with(Multiply, phase, 0.48), code.with(Multiply, hann, 0.76));
+    let (line, curve) = (
+        code.with(Multiply, phase, 0.48),
+        code.with(Multiply, hann, 0.76),
+    );
     code.add(line, curve)
 }
 
@@ -170,7 +176,10 @@ pub(super) fn bohman(code: &mut Builder, place: &Place, _: f64) -> Slot {
     let complement = bartlett(code, place, 0.0);
     let cosine = polynomial_in_hann(code, place, &[-1.0, 2.0]);
     let sine = sine_of_radius(code, place);
-    let (first, second) = (code.multiply(complement, cosine), code.with(Divide, sine, PI));
+    let (first, second) = (
+        code.multiply(complement, cosine),
+        code.with(Divide, sine, PI),
+    );
     let sum = code.add(first, second);
     // The terms cancel near the ends, where rounding could leave a negative weight.
     code.with(Maximum, sum, 0.0)

@@ -16,7 +16,11 @@ use crate::plan::Source;
 
 impl Planner<'_> {
     /// The call and its type.
-    pub(super) fn call(&mut self, function: &Function, operands: &[usize]) -> Result<(NodeId, Field), Stop> {
+    pub(super) fn call(
+        &mut self,
+        function: &Function,
+        operands: &[usize],
+    ) -> Result<(NodeId, Field), Stop> {
         let mut fields: Vec<Field> = operands.iter().map(|id| self.field(*id)).collect();
         let mut is_whole = vec![false; operands.len()];
         for at in (1..operands.len()).filter(|_| function.is_search()) {
@@ -25,7 +29,9 @@ impl Planner<'_> {
                 _ => self.is_input(operands[at]) && element(fields[at].data_type()).is_none(),
             };
             if is_whole[at] {
-                fields[at] = plain(DataType::LargeList(Arc::new(fields[at].clone().with_name("item"))));
+                fields[at] = plain(DataType::LargeList(Arc::new(
+                    fields[at].clone().with_name("item"),
+                )));
             }
         }
         let compared: Vec<usize> = match function {
@@ -33,21 +39,36 @@ impl Planner<'_> {
             Function::Lookup(Some(_)) => vec![0, 1, 3],
             _ => vec![0, 1],
         };
-        let leaves: Vec<Field> = fields.iter().map(|field| items(field, usize::MAX).clone()).collect();
+        let leaves: Vec<Field> = fields
+            .iter()
+            .map(|field| items(field, usize::MAX).clone())
+            .collect();
         let enumeration = shared_enum(function, &leaves, &compared)?;
 
         let mut nodes = Vec::new();
         for (at, &id) in operands.iter().enumerate() {
-            let is_text = Family::of(leaves[at].data_type()) == Some(Family::Text) && !is_enum(&leaves[at]);
-            let mut encoding = enumeration.filter(|_| is_text && compared.contains(&at)).cloned();
+            let is_text =
+                Family::of(leaves[at].data_type()) == Some(Family::Text) && !is_enum(&leaves[at]);
+            let mut encoding = enumeration
+                .filter(|_| is_text && compared.contains(&at))
+                .cloned();
             let constant = match &self.tree.nodes[id] {
-                Node::List { items, is_dynamic, prepared } => {
-                    prepared.iter().for_each(|edges| self.evaluator.adopt(edges));
+                Node::List {
+                    items,
+                    is_dynamic,
+                    prepared,
+                } => {
+                    prepared
+                        .iter()
+                        .for_each(|edges| self.evaluator.adopt(edges));
                     let mut items = items.joined()?;
-                    if *is_dynamic && compared.contains(&at) && leaves[0].data_type().is_floating() {
+                    if *is_dynamic && compared.contains(&at) && leaves[0].data_type().is_floating()
+                    {
                         items = cast(&items, leaves[0].data_type())?;
                     }
-                    if let (Function::Cut(_), 2, Some(labels)) = (function, at, items.as_string_view_opt()) {
+                    if let (Function::Cut(_), 2, Some(labels)) =
+                        (function, at, items.as_string_view_opt())
+                    {
                         encoding = Some(layout::enum_of(labels));
                     }
                     Some(lists::of(items)?)
@@ -59,18 +80,29 @@ impl Planner<'_> {
                 fields[at] = in_shape_of(&fields[at], enumeration.clone());
             }
             nodes.push(match (constant, encoding) {
-                (Some(text), Some(enumeration)) => self.builder.literal(layout::encode(&text, &enumeration)?),
-                (Some(value), None) => self.builder.literal(value),
-                (None, encoding) if self.is_input(id) => {
-                    self.input(Source { node: id, is_whole: is_whole[at], encoding }, program_type(&fields[at]))
+                (Some(text), Some(enumeration)) => {
+                    self.builder.literal(layout::encode(&text, &enumeration)?)
                 }
+                (Some(value), None) => self.builder.literal(value),
+                (None, encoding) if self.is_input(id) => self.input(
+                    Source {
+                        node: id,
+                        is_whole: is_whole[at],
+                        encoding,
+                    },
+                    program_type(&fields[at]),
+                ),
                 (None, Some(_)) => return Err(Stop::Refuse(id)),
                 (None, None) => self.value(id, &fields[at])?.ok_or(Stop::Refuse(id))?,
             });
         }
         let call = self.builder.call(function.clone(), nodes)?;
         let leaf = match function {
-            Function::Cut(_) | Function::Lookup(_) => items(&fields[2], innermost(fields[1].data_type()).1).clone().with_name(""),
+            Function::Cut(_) | Function::Lookup(_) => {
+                items(&fields[2], innermost(fields[1].data_type()).1)
+                    .clone()
+                    .with_name("")
+            }
             _ => plain(innermost(self.builder.data_type(call)).0.clone()),
         };
         Ok((call, in_shape_of(&fields[0], leaf)))
@@ -79,7 +111,11 @@ impl Planner<'_> {
 
 /// The Enum, if any, in whose order the `compared` operands meet. Programs see only its codes, so
 /// this is where it is kept apart from numbers and from other Enums.
-fn shared_enum<'f>(function: &Function, leaves: &'f [Field], compared: &[usize]) -> Result<Option<&'f Field>> {
+fn shared_enum<'f>(
+    function: &Function,
+    leaves: &'f [Field],
+    compared: &[usize],
+) -> Result<Option<&'f Field>> {
     fn enums(field: &Field) -> Vec<Option<Vec<&str>>> {
         match field.data_type() {
             DataType::Struct(fields) => fields.iter().flat_map(|field| enums(field)).collect(),
@@ -92,14 +128,21 @@ fn shared_enum<'f>(function: &Function, leaves: &'f [Field], compared: &[usize])
     };
     for &at in compared {
         let other = &leaves[at];
-        let is_text = is_enum(enumeration) && !is_enum(other) && Family::of(other.data_type()) == Some(Family::Text);
+        let is_text = is_enum(enumeration)
+            && !is_enum(other)
+            && Family::of(other.data_type()) == Some(Family::Text);
         let fits = enums(other) == enums(enumeration) || is_text || other.data_type().is_null();
         if !fits || matches!(function, Function::Interp(_)) {
-            let found = if is_enum(other) { "an Enum".to_owned() } else { other.data_type().to_string() };
+            let found = if is_enum(other) {
+                "an Enum".to_owned()
+            } else {
+                other.data_type().to_string()
+            };
             let name = function.operands()[at];
-            return Err(Error::Type(format!("an Enum meets only text or the same Enum, and only in a search; {name} is {found}")));
+            return Err(Error::Type(format!(
+                "an Enum meets only text or the same Enum, and only in a search; {name} is {found}"
+            )));
         }
     }
     Ok(Some(enumeration))
 }
-

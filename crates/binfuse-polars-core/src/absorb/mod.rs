@@ -85,7 +85,12 @@ impl<'t> Planner<'t> {
         let mut needed = Vec::new();
         for id in self.tree.reach(self.root, |id| !self.is_input(id)) {
             let node = &self.tree.nodes[id];
-            if !self.is_input(id) && !node.operands().iter().all(|operand| self.kinds.contains_key(operand)) {
+            if !self.is_input(id)
+                && !node
+                    .operands()
+                    .iter()
+                    .all(|operand| self.kinds.contains_key(operand))
+            {
                 continue;
             }
             match self.visit(id, node, &mut needed)? {
@@ -112,25 +117,47 @@ impl<'t> Planner<'t> {
         if !gains_from_fusion(&expression) {
             return Ok(Outcome::Native);
         }
-        let sources = inputs.into_iter().map(|number| self.sources[number].clone()).collect();
-        let plan = Plan::new(expression, sources, field, std::mem::take(&mut self.evaluator));
+        let sources = inputs
+            .into_iter()
+            .map(|number| self.sources[number].clone())
+            .collect();
+        let plan = Plan::new(
+            expression,
+            sources,
+            field,
+            std::mem::take(&mut self.evaluator),
+        );
         Ok(Outcome::Fused(Box::new(plan)))
     }
 
     /// Types a node whose operands are typed, and builds it if its type is fixed.
-    fn visit(&mut self, id: usize, node: &Node, needed: &mut Vec<usize>) -> Result<Option<Kind>, Stop> {
+    fn visit(
+        &mut self,
+        id: usize,
+        node: &Node,
+        needed: &mut Vec<usize>,
+    ) -> Result<Option<Kind>, Stop> {
         if let Some(field) = self.tree.computed.get(&id) {
             return Ok(Some(Kind::Fixed(field.clone().with_name(""))));
         }
         let kind = match node {
-            Node::Literal { value, is_dynamic: true } if value.field.data_type().is_floating() => Kind::Float,
-            Node::Literal { is_dynamic: true, .. } => Kind::Integer,
-            Node::Literal { value, .. } | Node::List { items: value, .. } => Kind::Fixed(value.field.clone()),
+            Node::Literal {
+                value,
+                is_dynamic: true,
+            } if value.field.data_type().is_floating() => Kind::Float,
+            Node::Literal {
+                is_dynamic: true, ..
+            } => Kind::Integer,
+            Node::Literal { value, .. } | Node::List { items: value, .. } => {
+                Kind::Fixed(value.field.clone())
+            }
             Node::Call(function, operands) => {
                 // A list that is computed may be a whole column, so Polars has to compute it.
                 let lists = operands.iter().skip(1).filter(|_| function.is_search());
                 let before = needed.len();
-                needed.extend(lists.filter(|id| !self.is_input(**id) && !self.tree.nodes[**id].operands().is_empty()));
+                needed.extend(lists.filter(|id| {
+                    !self.is_input(**id) && !self.tree.nodes[**id].operands().is_empty()
+                }));
                 if needed.len() > before {
                     return Ok(None);
                 }
@@ -143,15 +170,28 @@ impl<'t> Planner<'t> {
             }
             _ => {
                 let operands = node.operands();
-                let kinds: Vec<_> = operands.iter().map(|operand| &self.kinds[operand]).collect();
-                let may_adapt = |operand: &usize| self.is_input(*operand) && self.tree.may_be_dynamic(*operand);
+                let kinds: Vec<_> = operands
+                    .iter()
+                    .map(|operand| &self.kinds[operand])
+                    .collect();
+                let may_adapt =
+                    |operand: &usize| self.is_input(*operand) && self.tree.may_be_dynamic(*operand);
                 if let (Node::Truth(_), Kind::Fixed(field)) = (node, kinds[0])
-                    && !(field.data_type().is_null() || matches!(Family::of(field.data_type()), Some(Family::Boolean | Family::Number)))
+                    && !(field.data_type().is_null()
+                        || matches!(
+                            Family::of(field.data_type()),
+                            Some(Family::Boolean | Family::Number)
+                        ))
                 {
                     let wrong = field.data_type();
-                    return Err(Error::Type(format!("where: cond must be a boolean or a number, not {wrong}")).into());
+                    return Err(Error::Type(format!(
+                        "where: cond must be a boolean or a number, not {wrong}"
+                    ))
+                    .into());
                 }
-                match of_operator(node, &kinds).filter(|_| !self.refused.contains(&id) && !operands.iter().any(may_adapt)) {
+                match of_operator(node, &kinds)
+                    .filter(|_| !self.refused.contains(&id) && !operands.iter().any(may_adapt))
+                {
                     Some(Kind::Fixed(field)) => {
                         let built = self.operator(node, &field)?.ok_or(Stop::Refuse(id))?;
                         self.built.insert(id, built);
@@ -188,14 +228,26 @@ impl<'t> Planner<'t> {
     fn value(&mut self, id: usize, field: &Field) -> Result<Option<NodeId>, Stop> {
         let (node, wanted) = (&self.tree.nodes[id], program_type(field));
         let own = match (&self.kinds[&id], node) {
-            (kind, _) if kind.is(DataType::is_null) => return Ok(Some(self.builder.literal(new_null_array(&wanted, 1)))),
-            (Kind::Fixed(own), _) if self.is_input(id) => self.input(Source::new(id), program_type(own)),
+            (Kind::Fixed(own), _) if own == field && self.built.contains_key(&id) => {
+                return Ok(Some(self.built[&id]));
+            }
+            (kind, _) if kind.is(DataType::is_null) => {
+                return Ok(Some(self.builder.literal(new_null_array(&wanted, 1))));
+            }
+            (Kind::Fixed(own), _) if self.is_input(id) => {
+                self.input(Source::new(id), program_type(own))
+            }
             (kind, Node::Literal { value, .. }) => {
                 let value = value.joined()?;
                 let is_same = *kind == Kind::Fixed(field.clone());
                 // A number that does not fit becomes null.
-                let converted = if is_same { value.clone() } else { cast(&value, &wanted)? };
-                return Ok((converted.null_count() == value.null_count()).then(|| self.builder.literal(converted)));
+                let converted = if is_same {
+                    value.clone()
+                } else {
+                    cast(&value, &wanted)?
+                };
+                return Ok((converted.null_count() == value.null_count())
+                    .then(|| self.builder.literal(converted)));
             }
             (Kind::Fixed(_), _) => self.built[&id],
             _ => return self.operator(node, field),
@@ -208,20 +260,31 @@ impl<'t> Planner<'t> {
         let operands = node.operands();
         let operand_type = match *node {
             Node::When(ref branches, otherwise) => return self.when(branches, otherwise, field),
-            Node::Binary(_, left, right) if *field == boolean => match supertype(&self.kinds[&left], &self.kinds[&right]) {
-                Some(Kind::Fixed(common)) if self.compares_alike(left, right) && self.compares_alike(right, left) => common,
-                _ => return Ok(None),
-            },
+            Node::Binary(_, left, right) if *field == boolean => {
+                match supertype(&self.kinds[&left], &self.kinds[&right]) {
+                    Some(Kind::Fixed(common))
+                        if self.compares_alike(left, right) && self.compares_alike(right, left) =>
+                    {
+                        common
+                    }
+                    _ => return Ok(None),
+                }
+            }
             Node::Binary(..) => field.clone(),
             _ => self.field(operands[0]),
         };
-        let values = operands.iter().map(|operand| self.value(*operand, &operand_type));
+        let values = operands
+            .iter()
+            .map(|operand| self.value(*operand, &operand_type));
         let Some(values) = values.collect::<Result<Option<Vec<_>>, _>>()? else {
             return Ok(None);
         };
         let (a, b, builder) = (values[0], values[values.len() - 1], &mut self.builder);
-        let not = |builder: &mut Builder, x: Option<NodeId>| builder.logic(expression::Node::Not(x?));
-        let compare = |builder: &mut Builder, relation, a, b| builder.compare(relation, NanOrder::Greatest, a, b);
+        let not =
+            |builder: &mut Builder, x: Option<NodeId>| builder.logic(expression::Node::Not(x?));
+        let compare = |builder: &mut Builder, relation, a, b| {
+            builder.compare(relation, NanOrder::Greatest, a, b)
+        };
         Ok(match node {
             Node::Binary(operator, ..) => match operator {
                 Operator::Add => builder.arithmetic(Arithmetic::Add, a, b),
@@ -246,7 +309,8 @@ impl<'t> Planner<'t> {
             Node::Cast(_, to) => builder.cast(a, to),
             Node::Truth(_) if operand_type == boolean => Some(a),
             Node::Truth(_) => {
-                let zero = builder.literal(cast(&Int32Array::from(vec![0]), operand_type.data_type())?);
+                let zero =
+                    builder.literal(cast(&Int32Array::from(vec![0]), operand_type.data_type())?);
                 let is_zero = compare(builder, Relation::Equal, a, zero);
                 not(builder, is_zero)
             }
@@ -258,15 +322,24 @@ impl<'t> Planner<'t> {
     /// gives only while the literal is small.
     fn compares_alike(&self, x: usize, literal: usize) -> bool {
         let is_small = |value: &ArrayRef| {
-            value.as_primitive_opt::<Float64Type>().is_none_or(|value| value.value(0).abs() < (1_u64 << 53) as f64)
+            value
+                .as_primitive_opt::<Float64Type>()
+                .is_none_or(|value| value.value(0).abs() < (1_u64 << 53) as f64)
         };
         match &self.tree.nodes[literal] {
-            Node::Literal { value, .. } if self.kinds[&x].is(DataType::is_integer) => is_small(&value.chunks[0]),
+            Node::Literal { value, .. } if self.kinds[&x].is(DataType::is_integer) => {
+                is_small(&value.chunks[0])
+            }
             _ => true,
         }
     }
 
-    fn when(&mut self, branches: &[(usize, usize)], otherwise: usize, field: &Field) -> Result<Option<NodeId>, Stop> {
+    fn when(
+        &mut self,
+        branches: &[(usize, usize)],
+        otherwise: usize,
+        field: &Field,
+    ) -> Result<Option<NodeId>, Stop> {
         let (mut built, boolean) = (Vec::new(), plain(DataType::Boolean));
         for &(when, then) in branches {
             let Some(branch) = self.value(when, &boolean)?.zip(self.value(then, field)?) else {
@@ -274,12 +347,19 @@ impl<'t> Planner<'t> {
             };
             built.push(branch);
         }
-        let case = self.value(otherwise, field)?.and_then(|otherwise| self.builder.case(&built, otherwise));
+        let case = self
+            .value(otherwise, field)?
+            .and_then(|otherwise| self.builder.case(&built, otherwise));
         // Inputs are computed for every row, where Polars might have skipped one that fails. Only
         // our own promise not to fail comes before that.
         let first_condition = self.tree.reach(branches[0].0, |_| true);
-        let skippable = branches.iter().flat_map(|&(when, then)| [when, then]).chain([otherwise]);
-        let mut skippable = skippable.flat_map(|id| self.tree.reach(id, |_| true)).filter(|id| !first_condition.contains(id));
+        let skippable = branches
+            .iter()
+            .flat_map(|&(when, then)| [when, then])
+            .chain([otherwise]);
+        let mut skippable = skippable
+            .flat_map(|id| self.tree.reach(id, |_| true))
+            .filter(|id| !first_condition.contains(id));
         let polars_may_fail = skippable.any(|id| self.is_input(id) && self.tree.may_fail(id));
         Ok(case.filter(|case| !polars_may_fail || self.builder.can_fail(*case)))
     }

@@ -78,9 +78,20 @@ pub fn borrow(capsule: Bound<PyCapsule>) -> PyResult<Borrowed> {
                 let managed = pointer.cast::<Versioned>().as_ref();
                 (&managed.tensor, managed.flags)
             }
-            Err(_) => (&capsule.pointer_checked(Some(PLAIN))?.cast::<Plain>().as_ref().tensor, 0),
+            Err(_) => (
+                &capsule
+                    .pointer_checked(Some(PLAIN))?
+                    .cast::<Plain>()
+                    .as_ref()
+                    .tensor,
+                0,
+            ),
         };
-        let per_axis = |values: *const i64| (0..tensor.ndim as usize).map(|axis| *values.add(axis)).collect();
+        let per_axis = |values: *const i64| {
+            (0..tensor.ndim as usize)
+                .map(|axis| *values.add(axis))
+                .collect()
+        };
         Ok(Borrowed {
             address: tensor.data as usize + tensor.byte_offset as usize,
             number_type: (tensor.code, tensor.bits, tensor.lanes),
@@ -129,8 +140,13 @@ impl CardMemory {
     #[new]
     fn new(py: Python, card: i32, size: usize) -> PyResult<Self> {
         let opened = py.detach(|| Card::open(card as usize)).map_err(raise)?;
-        let memory = py.detach(|| opened.allocate(size)).map_err(|error| PyMemoryError::new_err(error.to_string()))?;
-        Ok(Self { memory: Arc::new(memory), card })
+        let memory = py
+            .detach(|| opened.allocate(size))
+            .map_err(|error| PyMemoryError::new_err(error.to_string()))?;
+        Ok(Self {
+            memory: Arc::new(memory),
+            card,
+        })
     }
 
     #[getter]
@@ -139,9 +155,23 @@ impl CardMemory {
     }
 
     /// A capsule for `__dlpack__`, of an array that starts this memory. Strides are in elements.
-    fn lend<'py>(&self, py: Python<'py>, number_type: (u8, u8), shape: Vec<i64>, strides: Vec<i64>, versioned: bool) -> PyResult<Bound<'py, PyCapsule>> {
-        fn leak<M>(managed: M, keeps: (Arc<card::CardMemory>, Vec<i64>, Vec<i64>)) -> NonNull<c_void> {
-            NonNull::from(Box::leak(Box::new(Lent { managed, _keeps: keeps }))).cast()
+    fn lend<'py>(
+        &self,
+        py: Python<'py>,
+        number_type: (u8, u8),
+        shape: Vec<i64>,
+        strides: Vec<i64>,
+        versioned: bool,
+    ) -> PyResult<Bound<'py, PyCapsule>> {
+        fn leak<M>(
+            managed: M,
+            keeps: (Arc<card::CardMemory>, Vec<i64>, Vec<i64>),
+        ) -> NonNull<c_void> {
+            NonNull::from(Box::leak(Box::new(Lent {
+                managed,
+                _keeps: keeps,
+            })))
+            .cast()
         }
         let tensor = Tensor {
             data: self.memory.address() as *mut c_void,
@@ -157,10 +187,34 @@ impl CardMemory {
         };
         let (context, keeps) = (std::ptr::null_mut(), (self.memory.clone(), shape, strides));
         let (pointer, name) = match versioned {
-            true => (leak(Versioned { version: [1, 0], context, deleter: Some(delete::<Versioned>), flags: 0, tensor }, keeps), VERSIONED),
-            false => (leak(Plain { tensor, context, deleter: Some(delete::<Plain>) }, keeps), PLAIN),
+            true => (
+                leak(
+                    Versioned {
+                        version: [1, 0],
+                        context,
+                        deleter: Some(delete::<Versioned>),
+                        flags: 0,
+                        tensor,
+                    },
+                    keeps,
+                ),
+                VERSIONED,
+            ),
+            false => (
+                leak(
+                    Plain {
+                        tensor,
+                        context,
+                        deleter: Some(delete::<Plain>),
+                    },
+                    keeps,
+                ),
+                PLAIN,
+            ),
         };
         // SAFETY: the pointer stays valid until the destructor or the borrower deletes it.
-        unsafe { PyCapsule::new_with_pointer_and_destructor(py, pointer, name, Some(delete_if_unused)) }
+        unsafe {
+            PyCapsule::new_with_pointer_and_destructor(py, pointer, name, Some(delete_if_unused))
+        }
     }
 }

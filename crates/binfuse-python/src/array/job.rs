@@ -30,7 +30,11 @@ pub enum Source {
     /// The number of each row.
     Numbers,
     /// Row `r` has the list of `len` items that starts at `len * (r / repeats)`.
-    Batches { items: ArrayRef, len: usize, repeats: usize },
+    Batches {
+        items: ArrayRef,
+        len: usize,
+        repeats: usize,
+    },
 }
 
 /// One array, or a struct of several.
@@ -38,7 +42,12 @@ pub fn key(mut fields: Vec<ArrayRef>) -> ArrayRef {
     if fields.len() == 1 {
         return fields.swap_remove(0);
     }
-    let named = (0..).zip(fields).map(|(at, field): (usize, ArrayRef)| (Arc::new(Field::new(at.to_string(), field.data_type().clone(), true)), field));
+    let named = (0..).zip(fields).map(|(at, field): (usize, ArrayRef)| {
+        (
+            Arc::new(Field::new(at.to_string(), field.data_type().clone(), true)),
+            field,
+        )
+    });
     Arc::new(StructArray::from(named.collect::<Vec<_>>()))
 }
 
@@ -48,14 +57,32 @@ impl Source {
     unsafe fn read(&self, rows: Range<usize>) -> Result<Input> {
         Ok(match self {
             // SAFETY: as the caller promises.
-            Self::Arrays(views) => Input::Column(key(views.iter().map(|view| unsafe { view.read(rows.clone()) }).collect::<Result<_>>()?)),
+            Self::Arrays(views) => Input::Column(key(views
+                .iter()
+                .map(|view| unsafe { view.read(rows.clone()) })
+                .collect::<Result<_>>()?)),
             Self::Scalar(value) => Input::Scalar(value.clone()),
-            Self::Numbers => Input::Column(Arc::new(Int64Array::from_iter_values(rows.start as i64..rows.end as i64))),
-            Self::Batches { items, len, repeats } => {
+            Self::Numbers => Input::Column(Arc::new(Int64Array::from_iter_values(
+                rows.start as i64..rows.end as i64,
+            ))),
+            Self::Batches {
+                items,
+                len,
+                repeats,
+            } => {
                 let item = Arc::new(Field::new_list_field(items.data_type().clone(), true));
-                let starts = rows.clone().map(|row| (row / repeats * len) as i64).collect();
+                let starts = rows
+                    .clone()
+                    .map(|row| (row / repeats * len) as i64)
+                    .collect();
                 let lengths = vec![*len as i64; rows.len()].into();
-                Input::Column(Arc::new(LargeListViewArray::try_new(item, starts, lengths, items.clone(), None)?))
+                Input::Column(Arc::new(LargeListViewArray::try_new(
+                    item,
+                    starts,
+                    lengths,
+                    items.clone(),
+                    None,
+                )?))
             }
         })
     }
@@ -85,32 +112,61 @@ impl Job {
         if !in_c_order {
             order.sort_by_key(|axis| std::cmp::Reverse(out.strides[*axis].unsigned_abs()));
         }
-        Ok(Self { device: crate::device(device)?, out, order })
+        Ok(Self {
+            device: crate::device(device)?,
+            out,
+            order,
+        })
     }
 
     /// The operands, which the package has checked can be broadcast to the output, as one input.
     pub fn source(&self, fields: &[Operand]) -> Result<Source> {
         if fields[0].card.is_none() && fields[0].len() == 1 {
-            return Ok(Source::Scalar(key(fields.iter().map(Operand::copied).collect::<Result<_>>()?)));
+            return Ok(Source::Scalar(key(fields
+                .iter()
+                .map(Operand::copied)
+                .collect::<Result<_>>()?)));
         }
         if fields[0].card != self.out.card {
-            return Err(Error::Invalid("the arrays are on different devices".to_owned()));
+            return Err(Error::Invalid(
+                "the arrays are on different devices".to_owned(),
+            ));
         }
-        Ok(Source::Arrays(fields.iter().map(|field| field.view(&self.out.shape, &self.order)).collect()))
+        Ok(Source::Arrays(
+            fields
+                .iter()
+                .map(|field| field.view(&self.out.shape, &self.order))
+                .collect(),
+        ))
     }
 
     /// Fills the output, and `mirror` too. `reads` is how much else the work has to read.
     ///
     /// # Safety
     /// The memory behind the sources and the mirror is in place, and they have the output's shape.
-    pub unsafe fn run(&self, py: Python, evaluator: &Evaluator, expression: &Expression, sources: &[Source], mirror: Option<&Operand>, reads: usize) -> PyResult<()> {
+    pub unsafe fn run(
+        &self,
+        py: Python,
+        evaluator: &Evaluator,
+        expression: &Expression,
+        sources: &[Source],
+        mirror: Option<&Operand>,
+        reads: usize,
+    ) -> PyResult<()> {
         let (rows, out) = (self.out.len(), self.out.view(&self.out.shape, &self.order));
         let (card, mirror, device) = (self.out.card, mirror.map(Operand::flat), self.device);
         let work = || match card {
             _ if rows == 0 => Ok(()),
             // SAFETY: `source` took only arrays on the output's card, and the package had their
             // producers order their work before the default stream.
-            Some(number) => unsafe { Card::open(number)?.evaluate(evaluator, expression, &on_card(sources, rows)?, &out.on_card()) },
+            Some(number) => unsafe {
+                Card::open(number)?.evaluate(
+                    evaluator,
+                    expression,
+                    &on_card(sources, rows)?,
+                    &out.on_card(),
+                )
+            },
             None => {
                 let placement = Placement::from(device);
                 let (chunk, share, threads) = match device.is_gpu() {
@@ -121,28 +177,52 @@ impl Job {
                 let fill = |start: usize, end: usize| {
                     // SAFETY: the rows are within every array, and no other thread has them.
                     unsafe {
-                        let inputs = sources.iter().map(|source| source.read(start..end)).collect::<Result<Vec<_>>>()?;
-                        let results = evaluator.evaluate(expression, &inputs, end - start, &placement)?;
-                        mirror.iter().chain([&out]).for_each(|view| view.write(start, &results[0]));
+                        let inputs = sources
+                            .iter()
+                            .map(|source| source.read(start..end))
+                            .collect::<Result<Vec<_>>>()?;
+                        let results =
+                            evaluator.evaluate(expression, &inputs, end - start, &placement)?;
+                        mirror
+                            .iter()
+                            .chain([&out])
+                            .for_each(|view| view.write(start, &results[0]));
                     }
                     Ok(())
                 };
                 let fill_share = |number: usize| {
                     let end = rows.min((number + 1) * share);
-                    (number * share..end).step_by(chunk).try_for_each(|start| fill(start, end.min(start + chunk)))
+                    (number * share..end)
+                        .step_by(chunk)
+                        .try_for_each(|start| fill(start, end.min(start + chunk)))
                 };
                 threads::run(rows.div_ceil(share), threads, fill_share).map(drop)
             }
         };
-        if rows + reads < SHORT && card.is_none() && !device.is_gpu() { work() } else { py.detach(work) }.map_err(raise)
+        if rows + reads < SHORT && card.is_none() && !device.is_gpu() {
+            work()
+        } else {
+            py.detach(work)
+        }
+        .map_err(raise)
     }
 }
 
 fn on_card(sources: &[Source], rows: usize) -> Result<Vec<CardInput>> {
     let inputs = sources.iter().map(|source| match source {
-        Source::Arrays(views) if views.len() == 1 => Ok(CardInput::Column(views[0].on_card(), views[0].data_type.clone())),
+        Source::Arrays(views) if views.len() == 1 => Ok(CardInput::Column(
+            views[0].on_card(),
+            views[0].data_type.clone(),
+        )),
         Source::Scalar(value) => Ok(CardInput::Scalar(value.clone())),
-        Source::Numbers => Ok(CardInput::Column(Strided { address: 0, width: 8, axes: vec![(rows, 8)] }, DataType::Int64)),
+        Source::Numbers => Ok(CardInput::Column(
+            Strided {
+                address: 0,
+                width: 8,
+                axes: vec![(rows, 8)],
+            },
+            DataType::Int64,
+        )),
         _ => Err(Error::Type("a card searches only plain numbers".to_owned())),
     });
     inputs.collect()

@@ -22,13 +22,19 @@ use crate::raise;
 use job::{Job, Source, key};
 
 fn operands(arrays: &Bound<PyAny>) -> PyResult<Vec<Operand>> {
-    arrays.try_iter()?.map(|array| Operand::new(&array?)).collect()
+    arrays
+        .try_iter()?
+        .map(|array| Operand::new(&array?))
+        .collect()
 }
 
 /// A builder with a node for each source.
 fn inputs(sources: &[Source]) -> Result<(Builder, Vec<NodeId>)> {
     let mut builder = Builder::default();
-    let nodes = sources.iter().enumerate().map(|(number, source)| Ok(builder.input(number, source.data_type()?)));
+    let nodes = sources
+        .iter()
+        .enumerate()
+        .map(|(number, source)| Ok(builder.input(number, source.data_type()?)));
     let nodes = nodes.collect::<Result<_>>()?;
     Ok((builder, nodes))
 }
@@ -40,7 +46,10 @@ fn unsupported() -> Error {
 /// `x` and `edges` are lists of a key's fields, or `edges` is prepared. If `is_time`, the least
 /// integer in `x` goes last, and all others one lower, as the package has done to the edges.
 #[pyfunction]
-#[expect(clippy::too_many_arguments, reason = "keywords or a struct would slow small calls")]
+#[expect(
+    clippy::too_many_arguments,
+    reason = "keywords or a struct would slow small calls"
+)]
 pub fn search(
     py: Python,
     x: &Bound<PyAny>,
@@ -53,19 +62,36 @@ pub fn search(
     is_time: bool,
     device: Option<&str>,
 ) -> PyResult<()> {
-    let evaluator = if assume_sorted { Evaluator::assuming_sorted() } else { Evaluator::default() };
-    let prepared = edges.cast::<Edges>().ok().map(|edges| &edges.get().prepared);
-    let edges = if prepared.is_some() { Vec::new() } else { operands(edges)? };
+    let evaluator = if assume_sorted {
+        Evaluator::assuming_sorted()
+    } else {
+        Evaluator::default()
+    };
+    let prepared = edges
+        .cast::<Edges>()
+        .ok()
+        .map(|edges| &edges.get().prepared);
+    let edges = if prepared.is_some() {
+        Vec::new()
+    } else {
+        operands(edges)?
+    };
     let (x, sorter) = (operands(x)?, sorter.map(Operand::new).transpose()?);
     let is_batched = edges.first().is_some_and(|edges| edges.shape.len() > 1);
     let job = Job::new(out, device, is_batched)?;
 
     let list = |fields: &[Operand]| {
         // SAFETY: the operands outlive the evaluator, which alone could keep the items.
-        let items = fields.iter().map(|field| unsafe { field.flat().read(0..field.len()) });
+        let items = fields
+            .iter()
+            .map(|field| unsafe { field.flat().read(0..field.len()) });
         let items = key(items.collect::<Result<_>>()?);
         match (fields[0].shape.last(), job.out.shape.last()) {
-            (Some(&len), Some(&repeats)) if is_batched => Ok(Source::Batches { items, len, repeats }),
+            (Some(&len), Some(&repeats)) if is_batched => Ok(Source::Batches {
+                items,
+                len,
+                repeats,
+            }),
             _ => lists::of(items).map(Source::Scalar),
         }
     };
@@ -78,34 +104,65 @@ pub fn search(
             None => list(&edges)?,
         };
         let mut sources = vec![job.source(&x)?, edges];
-        sources.extend(sorter.as_ref().map(|sorter| list(std::slice::from_ref(sorter))).transpose()?);
+        sources.extend(
+            sorter
+                .as_ref()
+                .map(|sorter| list(std::slice::from_ref(sorter)))
+                .transpose()?,
+        );
         let (mut builder, mut nodes) = inputs(&sources)?;
         if is_time {
             let one = builder.literal(Arc::new(Int64Array::from(vec![1])));
-            nodes[0] = builder.arithmetic(Arithmetic::Subtract, nodes[0], one).ok_or_else(unsupported)?;
+            nodes[0] = builder
+                .arithmetic(Arithmetic::Subtract, nodes[0], one)
+                .ok_or_else(unsupported)?;
         }
-        let function = Function::SearchSorted { side: Choice::parse(side)?, descending, index_type: job.out.data_type.clone() };
+        let function = Function::SearchSorted {
+            side: Choice::parse(side)?,
+            descending,
+            index_type: job.out.data_type.clone(),
+        };
         let call = builder.call(function, nodes)?;
         Ok((builder.finish(&[call]).0, sources))
     };
     let (expression, sources) = build().map_err(|error: Error| raise(error))?;
     // SAFETY: `x` keeps the memory, and the package gave the output its shape.
-    unsafe { job.run(py, &evaluator, &expression, &sources, None, edges.first().map_or(0, Operand::len)) }
+    unsafe {
+        job.run(
+            py,
+            &evaluator,
+            &expression,
+            &sources,
+            None,
+            edges.first().map_or(0, Operand::len),
+        )
+    }
 }
 
 /// `a` where `condition` is not zero and `b` elsewhere, each converted to the output's type.
 #[pyfunction]
-pub fn select(py: Python, arrays: &Bound<PyAny>, out: &Bound<PyAny>, device: Option<&str>) -> PyResult<()> {
+pub fn select(
+    py: Python,
+    arrays: &Bound<PyAny>,
+    out: &Bound<PyAny>,
+    device: Option<&str>,
+) -> PyResult<()> {
     let (arrays, job) = (operands(arrays)?, Job::new(out, device, false)?);
     let build = || {
-        let sources: Vec<_> = arrays.chunks(1).map(|array| job.source(array)).collect::<Result<_>>()?;
+        let sources: Vec<_> = arrays
+            .chunks(1)
+            .map(|array| job.source(array))
+            .collect::<Result<_>>()?;
         let (mut builder, nodes) = inputs(&sources)?;
         let zero: ArrayRef = cast(&Int32Array::from(vec![0]), builder.data_type(nodes[0]))?;
         let zero = builder.literal(zero);
         let mut choose = || {
             let is_zero = builder.compare(Relation::Equal, NanOrder::Unordered, nodes[0], zero)?;
             let holds = builder.logic(Node::Not(is_zero))?;
-            let (a, b) = (builder.cast(nodes[1], &job.out.data_type)?, builder.cast(nodes[2], &job.out.data_type)?);
+            let (a, b) = (
+                builder.cast(nodes[1], &job.out.data_type)?,
+                builder.cast(nodes[2], &job.out.data_type)?,
+            );
             builder.case(&[(holds, a)], b)
         };
         let case = choose().ok_or_else(unsupported)?;
@@ -127,22 +184,40 @@ pub fn fill_window(
     mirror: Option<&Bound<PyAny>>,
     device: Option<&str>,
 ) -> PyResult<()> {
-    let (job, mirror) = (Job::new(out, device, false)?, mirror.map(Operand::new).transpose()?);
+    let (job, mirror) = (
+        Job::new(out, device, false)?,
+        mirror.map(Operand::new).transpose()?,
+    );
     let sources = [Source::Numbers];
     let build = || {
         let (mut builder, mut nodes) = inputs(&sources)?;
         if first > 0 {
             let first = builder.literal(Arc::new(Int64Array::from(vec![first])));
-            nodes[0] = builder.arithmetic(Arithmetic::Add, nodes[0], first).ok_or_else(unsupported)?;
+            nodes[0] = builder
+                .arithmetic(Arithmetic::Add, nodes[0], first)
+                .ok_or_else(unsupported)?;
         }
-        nodes.push(builder.literal(Arc::new(Int64Array::from(vec![Window::checked_length(n)? as i64]))));
+        nodes.push(builder.literal(Arc::new(Int64Array::from(vec![
+            Window::checked_length(n)? as i64
+        ]))));
         let samples = builder.call(function.0.clone(), nodes)?;
-        let samples = builder.cast(samples, &job.out.data_type).ok_or_else(unsupported)?;
+        let samples = builder
+            .cast(samples, &job.out.data_type)
+            .ok_or_else(unsupported)?;
         Ok(builder.finish(&[samples]).0)
     };
     let expression = build().map_err(|error: Error| raise(error))?;
     // SAFETY: `mirror` keeps its memory, and the package made it as long as the output.
-    unsafe { job.run(py, &Evaluator::default(), &expression, &sources, mirror.as_ref(), 0) }
+    unsafe {
+        job.run(
+            py,
+            &Evaluator::default(),
+            &expression,
+            &sources,
+            mirror.as_ref(),
+            0,
+        )
+    }
 }
 
 /// Copies an array on a card into a new C-ordered array of the same shape and type.
@@ -152,6 +227,11 @@ pub fn download(py: Python, array: &Bound<PyAny>, out: &Bound<PyAny>) -> PyResul
     let (number, array, address) = (array.card.unwrap_or(0), array.flat().on_card(), out.address);
     let size = out.len() * array.width;
     // SAFETY: `out` keeps this many bytes, and the package holds the array on the card.
-    py.detach(|| unsafe { Card::open(number)?.read(&array, std::slice::from_raw_parts_mut(address as *mut u8, size)) })
-        .map_err(raise)
+    py.detach(|| unsafe {
+        Card::open(number)?.read(
+            &array,
+            std::slice::from_raw_parts_mut(address as *mut u8, size),
+        )
+    })
+    .map_err(raise)
 }

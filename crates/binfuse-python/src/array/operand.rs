@@ -1,12 +1,13 @@
 //! An N-dimensional array of numbers from Python, on the host or on a card.
 
+use std::ffi::CStr;
+
 use arrow::array::ArrayRef;
 use arrow::datatypes::DataType;
 use binfuse::Result;
-use pyo3::buffer::PyUntypedBuffer;
 use pyo3::exceptions::PyTypeError;
-use pyo3::intern;
 use pyo3::prelude::*;
+use pyo3::{ffi, intern};
 
 use super::strided::View;
 
@@ -21,7 +22,30 @@ pub struct Operand {
     /// The number of the card that holds it.
     pub card: Option<usize>,
     /// Keeps host memory in place. For a card, the caller keeps the array.
-    _buffer: Option<PyUntypedBuffer>,
+    _buffer: Option<Exported>,
+}
+
+/// A buffer that is being read. PyO3's own refuses arrays with no axes.
+struct Exported(Box<ffi::Py_buffer>);
+
+impl Exported {
+    fn new(array: &Bound<PyAny>) -> PyResult<Self> {
+        let mut view = Box::new(ffi::Py_buffer::new());
+        // SAFETY: the object is alive, and the view stays at its address until it is released.
+        match unsafe {
+            ffi::PyObject_GetBuffer(array.as_ptr(), &raw mut *view, ffi::PyBUF_RECORDS_RO)
+        } {
+            0 => Ok(Self(view)),
+            _ => Err(PyErr::fetch(array.py())),
+        }
+    }
+}
+
+impl Drop for Exported {
+    fn drop(&mut self) {
+        // SAFETY: it was filled by `new`, and cannot leave the thread that holds the interpreter.
+        unsafe { ffi::PyBuffer_Release(&raw mut *self.0) }
+    }
 }
 
 fn number_type(kind: char, width: usize) -> PyResult<DataType> {
@@ -32,7 +56,9 @@ fn number_type(kind: char, width: usize) -> PyResult<DataType> {
         'f' => [Null, Float16, Float32, Float64],
         _ => [Null, Null, Null, Null],
     };
-    let found = widths.into_iter().find(|data_type| data_type.primitive_width() == Some(width));
+    let found = widths
+        .into_iter()
+        .find(|data_type| data_type.primitive_width() == Some(width));
     found.ok_or_else(|| PyTypeError::new_err("expected an array of booleans, integers or floats"))
 }
 
@@ -41,26 +67,50 @@ impl Operand {
     pub fn new(array: &Bound<PyAny>) -> PyResult<Self> {
         let py = array.py();
         if array.is_instance_of::<pyo3::types::PyTuple>() {
-            let (card, address, dtype, shape, strides): (usize, usize, Bound<PyAny>, _, _) = array.extract()?;
-            let (kind, width) = (dtype.getattr(intern!(py, "kind"))?, dtype.getattr(intern!(py, "itemsize"))?);
+            let (card, address, dtype, shape, strides): (usize, usize, Bound<PyAny>, _, _) =
+                array.extract()?;
+            let (kind, width) = (
+                dtype.getattr(intern!(py, "kind"))?,
+                dtype.getattr(intern!(py, "itemsize"))?,
+            );
             let data_type = number_type(kind.extract()?, width.extract()?)?;
-            return Ok(Self { address, data_type, is_swapped: false, shape, strides, card: Some(card), _buffer: None });
+            return Ok(Self {
+                address,
+                data_type,
+                is_swapped: false,
+                shape,
+                strides,
+                card: Some(card),
+                _buffer: None,
+            });
         }
-        let buffer = PyUntypedBuffer::get(array)?;
-        let format = buffer.format().to_bytes();
+        let buffer = Exported::new(array)?;
+        let (view, axes) = (&*buffer.0, 0..buffer.0.ndim as usize);
+        // SAFETY: a format, and a length and stride for each axis, were asked for.
+        let (format, (shape, strides)) = unsafe {
+            let axis = |axis| (*view.shape.add(axis) as usize, *view.strides.add(axis));
+            (
+                CStr::from_ptr(view.format).to_bytes(),
+                axes.map(axis).unzip(),
+            )
+        };
         let kind = match format.last() {
             Some(b'b' | b'h' | b'i' | b'l' | b'q' | b'n') => 'i',
             Some(b'?' | b'B' | b'H' | b'I' | b'L' | b'Q' | b'N') => 'u',
             Some(b'e' | b'f' | b'd') if !format.contains(&b'Z') => 'f',
             _ => ' ',
         };
-        let foreign_order = if cfg!(target_endian = "little") { b'>' } else { b'<' };
+        let foreign_order = if cfg!(target_endian = "little") {
+            b'>'
+        } else {
+            b'<'
+        };
         Ok(Self {
-            address: buffer.buf_ptr() as usize,
-            data_type: number_type(kind, buffer.item_size())?,
+            address: view.buf as usize,
+            data_type: number_type(kind, view.itemsize as usize)?,
             is_swapped: format[0] == foreign_order,
-            shape: buffer.shape().to_vec(),
-            strides: buffer.strides().to_vec(),
+            shape,
+            strides,
             card: None,
             _buffer: Some(buffer),
         })
@@ -82,7 +132,10 @@ impl Operand {
 
     /// Its elements in C order.
     pub fn flat(&self) -> View {
-        View::new(self, self.shape.iter().copied().zip(self.strides.iter().copied()))
+        View::new(
+            self,
+            self.shape.iter().copied().zip(self.strides.iter().copied()),
+        )
     }
 
     /// Its elements in C order, in memory of their own.

@@ -46,7 +46,11 @@ impl View {
 
     /// The same array, as a card sees it.
     pub fn on_card(&self) -> Strided {
-        Strided { address: self.address as u64, width: self.width, axes: self.axes.clone() }
+        Strided {
+            address: self.address as u64,
+            width: self.width,
+            axes: self.axes.clone(),
+        }
     }
 
     /// Visits each run of rows along the last axis: its address, its offset in `rows`, and its length.
@@ -60,7 +64,11 @@ impl View {
             }
             let inner = self.axes[self.axes.len() - 1].0;
             let len = (inner - row % inner).min(rows.end - row);
-            visit(self.address.wrapping_add_signed(offset) as *mut u8, row - rows.start, len);
+            visit(
+                self.address.wrapping_add_signed(offset) as *mut u8,
+                row - rows.start,
+                len,
+            );
             row += len;
         }
     }
@@ -72,12 +80,17 @@ impl View {
     unsafe fn transfer(&self, rows: Range<usize>, packed: *mut u8, packs: bool) {
         let (width, stride) = (self.width, self.axes[self.axes.len() - 1].1);
         self.runs(rows, |run, done, len| {
-            let ends = [(run, stride), (packed.wrapping_add(done * width), width as isize)];
+            let ends = [
+                (run, stride),
+                (packed.wrapping_add(done * width), width as isize),
+            ];
             let [from, to] = if packs { ends } else { [ends[1], ends[0]] };
             // SAFETY: the run is within the array, and its place within `packed`.
             unsafe {
                 match width {
-                    _ if stride == width as isize && !self.is_swapped => to.0.copy_from_nonoverlapping(from.0, len * width),
+                    _ if stride == width as isize && !self.is_swapped => {
+                        to.0.copy_from_nonoverlapping(from.0, len * width)
+                    }
                     1 => move_each::<1>(from, to, len, false),
                     2 => move_each::<2>(from, to, len, self.is_swapped),
                     4 => move_each::<4>(from, to, len, self.is_swapped),
@@ -88,7 +101,12 @@ impl View {
     }
 
     fn wrap(&self, buffer: Buffer, len: usize) -> Result<ArrayRef> {
-        Ok(make_array(ArrayData::builder(self.data_type.clone()).len(len).add_buffer(buffer).build()?))
+        Ok(make_array(
+            ArrayData::builder(self.data_type.clone())
+                .len(len)
+                .add_buffer(buffer)
+                .build()?,
+        ))
     }
 
     /// Some rows, in memory of their own.
@@ -96,9 +114,13 @@ impl View {
     /// # Safety
     /// The array's memory is in place on the host, and `rows` is within it.
     pub unsafe fn copy(&self, rows: Range<usize>) -> Result<ArrayRef> {
-        let words = rows.len().saturating_mul(self.width).div_ceil(size_of::<u64>());
-        let mut packed: Vec<u64> = bytemuck::try_zeroed_vec(words)
-            .map_err(|()| Error::Invalid(format!("there is no memory to copy {} values", rows.len())))?;
+        let words = rows
+            .len()
+            .saturating_mul(self.width)
+            .div_ceil(size_of::<u64>());
+        let mut packed: Vec<u64> = bytemuck::try_zeroed_vec(words).map_err(|()| {
+            Error::Invalid(format!("there is no memory to copy {} values", rows.len()))
+        })?;
         // SAFETY: as the caller promises, and `packed` has room.
         unsafe { self.transfer(rows.clone(), packed.as_mut_ptr().cast(), true) };
         self.wrap(Buffer::from_vec(packed), rows.len())
@@ -113,8 +135,13 @@ impl View {
         let start = NonNull::new((self.address + rows.start * self.width) as *mut u8);
         // SAFETY: as the caller promises.
         unsafe {
-            match start.filter(|_| is_packed && !self.is_swapped && self.address.is_multiple_of(self.width)) {
-                Some(start) => self.wrap(Buffer::from_custom_allocation(start, rows.len() * self.width, Arc::new(())), rows.len()),
+            match start.filter(|_| {
+                is_packed && !self.is_swapped && self.address.is_multiple_of(self.width)
+            }) {
+                Some(start) => self.wrap(
+                    Buffer::from_custom_allocation(start, rows.len() * self.width, Arc::new(())),
+                    rows.len(),
+                ),
                 None => self.copy(rows),
             }
         }
@@ -134,7 +161,12 @@ impl View {
 
 /// # Safety
 /// Both ends, an address and a stride, lead to `len` elements.
-unsafe fn move_each<const WIDTH: usize>(from: (*mut u8, isize), to: (*mut u8, isize), len: usize, swaps: bool) {
+unsafe fn move_each<const WIDTH: usize>(
+    from: (*mut u8, isize),
+    to: (*mut u8, isize),
+    len: usize,
+    swaps: bool,
+) {
     for at in 0..len as isize {
         // SAFETY: as the caller promises. Arrays of bytes need no alignment.
         unsafe {

@@ -26,7 +26,9 @@ impl Tree {
     /// Each node is a name, its operands and a detail. `literals` is a table of one row.
     #[new]
     fn new(nodes: Vec<(String, Vec<usize>, Bound<PyAny>)>, literals: &Column) -> PyResult<Self> {
-        let nodes = nodes.iter().map(|(name, operands, detail)| node(name, operands, detail, &literals.0));
+        let nodes = nodes
+            .iter()
+            .map(|(name, operands, detail)| node(name, operands, detail, &literals.0));
         Ok(Self(core::Tree {
             nodes: nodes.collect::<PyResult<_>>()?,
             ..core::Tree::default()
@@ -39,19 +41,35 @@ impl Tree {
     }
 
     /// A plan, or the nodes whose types are needed first, or `None` to leave the node to Polars.
-    fn plan<'py>(&self, py: Python<'py>, root: usize, has_parent: bool, device_name: Option<&str>, threads: usize) -> PyResult<Bound<'py, PyAny>> {
+    fn plan<'py>(
+        &self,
+        py: Python<'py>,
+        root: usize,
+        has_parent: bool,
+        device_name: Option<&str>,
+        threads: usize,
+    ) -> PyResult<Bound<'py, PyAny>> {
         match core::plan(&self.0, root, has_parent).map_err(raise)? {
             Outcome::Native => Ok(py.None().into_bound(py)),
             Outcome::NeedsTypes(nodes) => nodes.into_pyobject(py),
             Outcome::Fused(plan) => {
-                let plan = Plan(plugin::register(*plan, device(device_name)?.into(), threads));
+                let plan = Plan(plugin::register(
+                    *plan,
+                    device(device_name)?.into(),
+                    threads,
+                ));
                 Ok(Bound::new(py, plan)?.into_any())
             }
         }
     }
 }
 
-fn node(name: &str, operands: &[usize], detail: &Bound<PyAny>, literals: &core::Column) -> PyResult<Node> {
+fn node(
+    name: &str,
+    operands: &[usize],
+    detail: &Bound<PyAny>,
+    literals: &core::Column,
+) -> PyResult<Node> {
     let operator = match name {
         "add" => Some(Operator::Add),
         "sub" => Some(Operator::Subtract),
@@ -68,7 +86,9 @@ fn node(name: &str, operands: &[usize], detail: &Bound<PyAny>, literals: &core::
     };
     Ok(match (name, operands) {
         ("column", []) => Node::Column,
-        ("unknown", []) => Node::Unknown { is_constant: detail.extract()? },
+        ("unknown", []) => Node::Unknown {
+            is_constant: detail.extract()?,
+        },
         ("literal", []) => {
             let (position, is_dynamic): (usize, bool) = detail.extract()?;
             let row = literals.joined().map_err(raise)?;
@@ -85,15 +105,33 @@ fn node(name: &str, operands: &[usize], detail: &Bound<PyAny>, literals: &core::
             let (items, is_dynamic): (Bound<PyAny>, bool) = detail.extract()?;
             let (items, prepared) = match items.cast::<Edges>().map(Bound::get) {
                 Ok(Edges { prepared, field }) => {
-                    let items = core::Column { field: field.clone(), chunks: vec![prepared.values().clone()] };
+                    let items = core::Column {
+                        field: field.clone(),
+                        chunks: vec![prepared.values().clone()],
+                    };
                     (items, Some(prepared.clone()))
                 }
                 Err(_) => (items.cast::<Column>()?.get().0.clone(), None),
             };
-            Node::List { items, is_dynamic, prepared }
+            Node::List {
+                items,
+                is_dynamic,
+                prepared,
+            }
         }
-        ("call", _) => Node::Call(detail.cast::<Function>()?.get().0.clone(), operands.to_vec()),
-        ("when", [pairs @ .., otherwise]) => Node::When(pairs.as_chunks().0.iter().map(|&[when, then]| (when, then)).collect(), *otherwise),
+        ("call", _) => Node::Call(
+            detail.cast::<Function>()?.get().0.clone(),
+            operands.to_vec(),
+        ),
+        ("when", [pairs @ .., otherwise]) => Node::When(
+            pairs
+                .as_chunks()
+                .0
+                .iter()
+                .map(|&[when, then]| (when, then))
+                .collect(),
+            *otherwise,
+        ),
         ("cast", [x]) => Node::Cast(*x, detail.str()?.to_cow()?.parse().map_err(raise)?),
         ("invert", [x]) => Node::Not(*x),
         ("neg", [x]) => Node::Negate(*x),
@@ -135,7 +173,11 @@ impl Plan {
     /// One byte that keeps the plan alive. Passed to the plugin as a literal, it ties the plan to
     /// the query, which may outlive every Python object.
     #[pyo3(signature = (requested_schema = None))]
-    fn __arrow_c_array__<'py>(&self, py: Python<'py>, requested_schema: Option<Bound<PyAny>>) -> PyResult<Bound<'py, PyTuple>> {
+    fn __arrow_c_array__<'py>(
+        &self,
+        py: Python<'py>,
+        requested_schema: Option<Bound<PyAny>>,
+    ) -> PyResult<Bound<'py, PyTuple>> {
         let _ = requested_schema;
         static BYTE: u8 = 0;
         let owner = Arc::new(std::panic::AssertUnwindSafe(self.0.clone()));
@@ -144,6 +186,12 @@ impl Plan {
         let token: ArrayRef = Arc::new(UInt8Array::new(buffer.into(), None));
         let (array, schema) = to_ffi(&token.to_data()).map_err(raise)?;
         let schema = PyCapsule::new_with_value(py, schema, c"arrow_schema")?;
-        PyTuple::new(py, [schema, PyCapsule::new_with_value(py, array, c"arrow_array")?])
+        PyTuple::new(
+            py,
+            [
+                schema,
+                PyCapsule::new_with_value(py, array, c"arrow_array")?,
+            ],
+        )
     }
 }

@@ -32,8 +32,16 @@ pub struct Registered {
 
 pub fn register(plan: Plan, placement: Placement, threads: usize) -> Arc<Registered> {
     let id = RandomState::new().hash_one(std::process::id());
-    let registered = Arc::new(Registered { plan, placement, threads, id });
-    PLANS.write().unwrap_or_else(PoisonError::into_inner).insert(id, Arc::downgrade(&registered));
+    let registered = Arc::new(Registered {
+        plan,
+        placement,
+        threads,
+        id,
+    });
+    PLANS
+        .write()
+        .unwrap_or_else(PoisonError::into_inner)
+        .insert(id, Arc::downgrade(&registered));
     registered
 }
 
@@ -45,17 +53,24 @@ impl Registered {
     /// The arguments are pickled, which leaves the key's text as it is.
     fn find(arguments: &[u8]) -> Result<Arc<Self>> {
         let text = String::from_utf8_lossy(arguments);
-        let id = text.split_once(KEY_PREFIX).and_then(|(_, rest)| u64::from_str_radix(rest.get(..16)?, 16).ok());
+        let id = text
+            .split_once(KEY_PREFIX)
+            .and_then(|(_, rest)| u64::from_str_radix(rest.get(..16)?, 16).ok());
         let plans = PLANS.read().unwrap_or_else(PoisonError::into_inner);
         id.and_then(|id| plans.get(&id)?.upgrade()).ok_or_else(|| {
-            Error::Invalid("this plan was resolved in another process; send the LazyFrame itself".to_owned())
+            Error::Invalid(
+                "this plan was resolved in another process; send the LazyFrame itself".to_owned(),
+            )
         })
     }
 }
 
 impl Drop for Registered {
     fn drop(&mut self) {
-        PLANS.write().unwrap_or_else(PoisonError::into_inner).remove(&self.id);
+        PLANS
+            .write()
+            .unwrap_or_else(PoisonError::into_inner)
+            .remove(&self.id);
     }
 }
 
@@ -104,9 +119,20 @@ unsafe extern "C" fn release_exported(series: *mut SeriesExport) {
 }
 
 fn export(field: FFI_ArrowSchema, arrays: Vec<FFI_ArrowArray>) -> SeriesExport {
-    let arrays = arrays.into_iter().map(std::mem::ManuallyDrop::new).collect();
-    let owner = Box::leak(Box::new(Exported { field, arrays, pointers: Vec::new() }));
-    owner.pointers = owner.arrays.iter_mut().map(|array| &raw mut **array).collect();
+    let arrays = arrays
+        .into_iter()
+        .map(std::mem::ManuallyDrop::new)
+        .collect();
+    let owner = Box::leak(Box::new(Exported {
+        field,
+        arrays,
+        pointers: Vec::new(),
+    }));
+    owner.pointers = owner
+        .arrays
+        .iter_mut()
+        .map(|array| &raw mut **array)
+        .collect();
     SeriesExport {
         field: &raw mut owner.field,
         arrays: owner.pointers.as_mut_ptr(),
@@ -120,7 +146,14 @@ fn export(field: FFI_ArrowSchema, arrays: Vec<FFI_ArrowArray>) -> SeriesExport {
 /// The series comes from Polars, and its arrays have not been taken.
 unsafe fn import(series: &SeriesExport) -> Result<Column> {
     // SAFETY: as the caller promises.
-    unsafe { ffi::import(&*series.field, (0..series.chunks).map(|at| (*series.arrays.add(at)).read()).collect()) }
+    unsafe {
+        ffi::import(
+            &*series.field,
+            (0..series.chunks)
+                .map(|at| (*series.arrays.add(at)).read())
+                .collect(),
+        )
+    }
 }
 
 /// Polars catches no panic, and asks for the message when nothing was returned.
@@ -154,8 +187,19 @@ unsafe extern "C" fn _polars_plugin_field_fused(
 ) {
     // SAFETY: Polars passes at least one input, its arguments, and room for the result.
     unsafe {
-        let (name, arguments) = ((*inputs).name().unwrap_or_default(), std::slice::from_raw_parts(arguments, arguments_len));
-        let field = || ffi::export_field(&Registered::find(arguments)?.plan.field().clone().with_name(name));
+        let (name, arguments) = (
+            (*inputs).name().unwrap_or_default(),
+            std::slice::from_raw_parts(arguments, arguments_len),
+        );
+        let field = || {
+            ffi::export_field(
+                &Registered::find(arguments)?
+                    .plan
+                    .field()
+                    .clone()
+                    .with_name(name),
+            )
+        };
         if let Some(field) = report(field) {
             out.write(field);
         }
@@ -172,29 +216,54 @@ unsafe extern "C" fn _polars_column_plugin_fused(
     _context: *const c_void,
 ) {
     // SAFETY: Polars gives up its inputs, and lends its arguments for the call.
-    let (inputs, arguments): (Vec<_>, _) =
-        unsafe { ((0..count).map(|at| inputs.add(at).read()).collect(), std::slice::from_raw_parts(arguments, arguments_len)) };
+    let (inputs, arguments): (Vec<_>, _) = unsafe {
+        (
+            (0..count).map(|at| inputs.add(at).read()).collect(),
+            std::slice::from_raw_parts(arguments, arguments_len),
+        )
+    };
     let result = report(|| {
         // Every input is taken before any error can end the call, so that all are released.
         // SAFETY: each is imported once.
-        let columns: Vec<_> = inputs.iter().map(|input| unsafe { import(&input.series) }).collect();
+        let columns: Vec<_> = inputs
+            .iter()
+            .map(|input| unsafe { import(&input.series) })
+            .collect();
         let registered = Registered::find(arguments)?;
-        let (plan, mut columns) = (&registered.plan, columns.into_iter().collect::<Result<Vec<_>>>()?);
+        let (plan, mut columns) = (
+            &registered.plan,
+            columns.into_iter().collect::<Result<Vec<_>>>()?,
+        );
         let mut rows = 1;
         for ((column, input), (_, is_whole)) in columns.iter_mut().zip(&inputs).zip(plan.inputs()) {
             if is_whole && input.flags & IS_SCALAR != 0 {
-                column.chunks = vec![binfuse::Input::Scalar(column.joined()?).to_column(input.rows)?];
+                column.chunks =
+                    vec![binfuse::Input::Scalar(column.joined()?).to_column(input.rows)?];
             } else if !is_whole && input.rows != 1 {
                 rows = input.rows;
             }
         }
         let chunks = plan.run(&columns, &registered.placement, registered.threads)?;
-        let flags = if chunks.iter().map(|chunk| chunk.len()).sum::<usize>() == 1 { IS_SCALAR } else { 0 };
+        let flags = if chunks.iter().map(|chunk| chunk.len()).sum::<usize>() == 1 {
+            IS_SCALAR
+        } else {
+            0
+        };
         // SAFETY: an exported series has a field.
         let name = unsafe { (*inputs[0].series.field).name().unwrap_or_default() };
-        let arrays = chunks.iter().map(|chunk| ffi::export(chunk, plan.field())).collect::<Result<_>>()?;
-        let series = export(ffi::export_field(&plan.field().clone().with_name(name))?, arrays);
-        Ok(ColumnExport { series, rows, flags })
+        let arrays = chunks
+            .iter()
+            .map(|chunk| ffi::export(chunk, plan.field()))
+            .collect::<Result<_>>()?;
+        let series = export(
+            ffi::export_field(&plan.field().clone().with_name(name))?,
+            arrays,
+        );
+        Ok(ColumnExport {
+            series,
+            rows,
+            flags,
+        })
     });
     if let Some(result) = result {
         // SAFETY: Polars passes room for the result, holding nothing that needs releasing.

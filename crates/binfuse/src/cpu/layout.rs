@@ -34,7 +34,9 @@ impl Layout {
         let steps = &program.steps;
         let mut last_reader = vec![usize::MAX; steps.len()];
         for (reader, step) in steps.iter().enumerate() {
-            step.op.operands().for_each(|slot| last_reader[origin(program, slot).0] = reader);
+            step.op
+                .operands()
+                .for_each(|slot| last_reader[origin(program, slot).0] = reader);
         }
         for output in &program.outputs {
             last_reader[origin(program, output.slot).0] = usize::MAX;
@@ -57,7 +59,9 @@ impl Layout {
             let offset = match (varies, step.lane) {
                 (false, _) => layout.reserve(block_size),
                 (true, Lane::Bool) => layout.reserve(TILE / 8),
-                (true, _) => free.pop().unwrap_or_else(|| layout.reserve(TILE * size_of::<u64>())),
+                (true, _) => free
+                    .pop()
+                    .unwrap_or_else(|| layout.reserve(TILE * size_of::<u64>())),
             };
             layout.places.push(Place {
                 offset,
@@ -66,7 +70,10 @@ impl Layout {
             });
             for slot in step.op.operands().map(|slot| origin(program, slot)) {
                 let place = layout.place(slot);
-                if last_reader[slot.0] == position && place.varies && steps[slot.0].lane != Lane::Bool {
+                if last_reader[slot.0] == position
+                    && place.varies
+                    && steps[slot.0].lane != Lane::Bool
+                {
                     // A step may name one operand twice.
                     last_reader[slot.0] = usize::MAX;
                     free.push(place.offset);
@@ -88,7 +95,10 @@ impl Layout {
     }
 
     pub(super) fn places(&self) -> impl Iterator<Item = (Slot, &Place)> {
-        self.places.iter().enumerate().map(|(position, place)| (Slot(position), place))
+        self.places
+            .iter()
+            .enumerate()
+            .map(|(position, place)| (Slot(position), place))
     }
 }
 

@@ -91,8 +91,11 @@ impl Machine {
 /// The addresses of the inputs' cache lines over some rows.
 fn lines(columns: &[Column], rows: Range<usize>) -> impl Iterator<Item = *const u8> {
     columns.iter().flat_map(move |column| {
-        let [start, end] = [rows.start, rows.end].map(|row| row.min(column.len) * column.storage.bits() / 8);
-        (start..end).step_by(size_of::<Line>()).map(|offset| column.bytes.as_ptr().wrapping_add(offset))
+        let [start, end] =
+            [rows.start, rows.end].map(|row| row.min(column.len) * column.storage.bits() / 8);
+        (start..end)
+            .step_by(size_of::<Line>())
+            .map(|offset| column.bytes.as_ptr().wrapping_add(offset))
     })
 }
 

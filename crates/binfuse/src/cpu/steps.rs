@@ -13,8 +13,8 @@ use binfuse_plan::program::{
 };
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
-use super::{Machine, TILE};
 use super::tile::{Reader, Tile};
+use super::{Machine, TILE};
 
 type Index<T> = kernels::Index<T, ScalarBuffer<T>>;
 
@@ -39,7 +39,8 @@ pub(super) fn indexes(program: &Program) -> Vec<Option<Arc<dyn Any + Send + Sync
     for step in &program.steps {
         if let Op::Search { table, x, .. } = step.op {
             let lane = program.steps[x.0].lane;
-            indexes[table] = Some(with_lane!(lane, integers | floats, T => index::<T>(&program.tables[table])));
+            indexes[table] =
+                Some(with_lane!(lane, integers | floats, T => index::<T>(&program.tables[table])));
         }
     }
     indexes
@@ -67,18 +68,42 @@ impl Machine {
             Op::Gather { table, position } => {
                 gather(&program.tables[table].column, read.blocks(position), out);
             }
-            Op::Select { condition, then, otherwise } => {
+            Op::Select {
+                condition,
+                then,
+                otherwise,
+            } => {
                 let masks = read.operand(condition);
                 match Storage::from(lane).bits() {
                     1 => {
-                        let (then, otherwise) = (read.operand::<u64>(then), read.operand::<u64>(otherwise));
-                        words(out, |at| (masks.get(at) & then.get(at)) | (!masks.get(at) & otherwise.get(at)));
+                        let (then, otherwise) =
+                            (read.operand::<u64>(then), read.operand::<u64>(otherwise));
+                        words(out, |at| {
+                            (masks.get(at) & then.get(at)) | (!masks.get(at) & otherwise.get(at))
+                        });
                     }
-                    32 => kernels::select::<u32>(set, masks, read.operand(then), read.operand(otherwise), cast_slice_mut(out)),
-                    _ => kernels::select::<u64>(set, masks, read.operand(then), read.operand(otherwise), cast_slice_mut(out)),
+                    32 => kernels::select::<u32>(
+                        set,
+                        masks,
+                        read.operand(then),
+                        read.operand(otherwise),
+                        cast_slice_mut(out),
+                    ),
+                    _ => kernels::select::<u64>(
+                        set,
+                        masks,
+                        read.operand(then),
+                        read.operand(otherwise),
+                        cast_slice_mut(out),
+                    ),
                 }
             }
-            Op::Compare { relation, order, left, right } => {
+            Op::Compare {
+                relation,
+                order,
+                left,
+                right,
+            } => {
                 let comparison = match relation {
                     Relation::Equal => Comparison::Equal,
                     Relation::Less => Comparison::Less,
@@ -101,7 +126,9 @@ impl Machine {
             Op::Unary(Unary::Negate, x) => {
                 with_lane!(lane, integers | floats, T => self.map(read, x, out, T::negated))
             }
-            Op::Unary(Unary::SquareRoot, x) => with_lane!(lane, floats, T => self.map(read, x, out, T::square_root)),
+            Op::Unary(Unary::SquareRoot, x) => {
+                with_lane!(lane, floats, T => self.map(read, x, out, T::square_root))
+            }
             Op::Binary(op, left, right) => self.binary(op, lane, read, [left, right], out),
             Op::Polynomial { x, first, terms } => {
                 let coefficients = cast_slice(&program.constants[first..first + terms]);
@@ -122,7 +149,14 @@ impl Machine {
         kernels::map(self.set, read.blocks(x), cast_slice_mut(out), op);
     }
 
-    fn binary(&self, op: Binary, lane: Lane, read: &Reader, [left, right]: [Slot; 2], out: &mut [u8]) {
+    fn binary(
+        &self,
+        op: Binary,
+        lane: Lane,
+        read: &Reader,
+        [left, right]: [Slot; 2],
+        out: &mut [u8],
+    ) {
         macro_rules! zip {
             ($($kinds:ident)|+, $T:ident => $op:expr) => {
                 with_lane!(lane, $($kinds)|+, $T => {
@@ -155,8 +189,16 @@ impl Machine {
         }
     }
 
-    fn search<T: Number + ArrowNativeType>(&self, table: usize, x: &[Block<T>], out: &mut [Block<u32>]) {
-        match self.indexes[table].as_ref().and_then(|index| index.downcast_ref::<Index<T>>()) {
+    fn search<T: Number + ArrowNativeType>(
+        &self,
+        table: usize,
+        x: &[Block<T>],
+        out: &mut [Block<u32>],
+    ) {
+        match self.indexes[table]
+            .as_ref()
+            .and_then(|index| index.downcast_ref::<Index<T>>())
+        {
             Some(index) => index.count_below(self.set, x, out),
             None => unreachable!("a table is searched in one lane"),
         }
@@ -180,7 +222,10 @@ fn fill(lane: Lane, bits: u64, out: &mut [u8]) {
 /// Copies the tile's rows. The rest of the last block keeps whatever it held.
 fn load(column: &Column, read: &Reader, out: &mut [u8]) {
     fn widen<T: Pod + Into<i32>>(values: &[u8], out: &mut [u8]) {
-        for (out, value) in cast_slice_mut::<u8, i32>(out).iter_mut().zip(cast_slice::<u8, T>(values)) {
+        for (out, value) in cast_slice_mut::<u8, i32>(out)
+            .iter_mut()
+            .zip(cast_slice::<u8, T>(values))
+        {
             *out = (*value).into();
         }
     }
@@ -201,10 +246,13 @@ fn gather(table: &Column, positions: &[Block<u32>], out: &mut [u8]) {
     }
     match table.storage {
         Storage::Bool => words(out, |block| {
-            positions[block].iter().enumerate().fold(0, |word, (row, position)| {
-                let bit = (*position as usize).min(table.len - 1);
-                word | u64::from(table.bytes[bit / 8] >> (bit % 8) & 1) << row
-            })
+            positions[block]
+                .iter()
+                .enumerate()
+                .fold(0, |word, (row, position)| {
+                    let bit = (*position as usize).min(table.len - 1);
+                    word | u64::from(table.bytes[bit / 8] >> (bit % 8) & 1) << row
+                })
         }),
         Storage::I8 => from::<i8, i32>(table, positions, out),
         Storage::U8 => from::<u8, i32>(table, positions, out),
@@ -226,7 +274,13 @@ fn for_each_nan<T: Float>(
     }
     let (left, right) = (operands[0], operands[operands.len() - 1]);
     let masks = &mut [0; TILE / BLOCK][..left.len().max(right.len())];
-    kernels::compare(set, Comparison::EitherIsNan, Operand::new(left), Operand::new(right), masks);
+    kernels::compare(
+        set,
+        Comparison::EitherIsNan,
+        Operand::new(left),
+        Operand::new(right),
+        masks,
+    );
     for (block, mask) in masks.iter_mut().enumerate() {
         while *mask != 0 {
             visit(block, mask.trailing_zeros() as usize);
@@ -235,7 +289,13 @@ fn for_each_nan<T: Float>(
     }
 }
 
-fn place_nans<T: Float>(set: InstructionSet, order: NanOrder, len: u32, x: &[Block<T>], out: &mut [Block<u32>]) {
+fn place_nans<T: Float>(
+    set: InstructionSet,
+    order: NanOrder,
+    len: u32,
+    x: &[Block<T>],
+    out: &mut [Block<u32>],
+) {
     for_each_nan(set, &[x], |block, row| {
         let is_lowest = order == NanOrder::BySign && x[block][row].is_sign_negative();
         out[block][row] = if is_lowest { 0 } else { len };

@@ -21,7 +21,12 @@ impl<'a> Tile<'a> {
         self.reader_around(cast_slice(self.scratch), &[], 0)
     }
 
-    fn reader_around<'s>(&self, before: &'s [u8], after: &'s [u8], after_offset: usize) -> Reader<'s>
+    fn reader_around<'s>(
+        &self,
+        before: &'s [u8],
+        after: &'s [u8],
+        after_offset: usize,
+    ) -> Reader<'s>
     where
         'a: 's,
     {
@@ -68,7 +73,11 @@ impl<'a> Reader<'a> {
     #[inline]
     fn range(&self, slot: Slot) -> Range<usize> {
         let place = self.layout.place(slot);
-        let blocks = if place.varies { self.rows.len().div_ceil(BLOCK) } else { 1 };
+        let blocks = if place.varies {
+            self.rows.len().div_ceil(BLOCK)
+        } else {
+            1
+        };
         place.offset..place.offset + blocks * place.block_size
     }
 

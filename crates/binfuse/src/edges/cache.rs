@@ -66,11 +66,17 @@ impl Source {
         let key = (recipe, [self.id, other.id]);
         let cell = find_or_insert(
             &holder.derived,
-            |all| all.iter().find(|(known, _)| *known == key).map(|(_, cell)| cell.clone()),
+            |all| {
+                all.iter()
+                    .find(|(known, _)| *known == key)
+                    .map(|(_, cell)| cell.clone())
+            },
             |all| all.push_mut((key.clone(), Derived::default())).1.clone(),
         );
         let derived = cell.get_or_init(|| Ok(build()?)).clone()?;
-        derived.downcast().map_err(|_| Error::Arrow(format!("{:?} has two types", key.0)))
+        derived
+            .downcast()
+            .map_err(|_| Error::Arrow(format!("{:?} has two types", key.0)))
     }
 }
 
@@ -118,7 +124,11 @@ impl Cache {
         self.source_or(source.values.clone(), |_| source.clone());
     }
 
-    fn source_or(&self, values: ArrayRef, new: impl FnOnce(ArrayRef) -> Arc<Source>) -> Arc<Source> {
+    fn source_or(
+        &self,
+        values: ArrayRef,
+        new: impl FnOnce(ArrayRef) -> Arc<Source>,
+    ) -> Arc<Source> {
         let data = values.to_data();
         let reuse = |entry: &Entry| {
             entry.last_used.store(self.now(), Relaxed);
@@ -126,7 +136,12 @@ impl Cache {
         };
         find_or_insert(
             &self.entries,
-            |entries| entries.iter().find(|entry| entry.last_seen_as.ptr_eq(&data)).map(reuse),
+            |entries| {
+                entries
+                    .iter()
+                    .find(|entry| entry.last_seen_as.ptr_eq(&data))
+                    .map(reuse)
+            },
             |entries| {
                 if let Some(entry) = entries.iter_mut().find(|entry| entry.last_seen_as == data) {
                     entry.last_seen_as = data.clone();

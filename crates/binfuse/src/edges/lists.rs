@@ -36,7 +36,9 @@ fn check_size(name: &str, items: usize) -> Result<()> {
     if items <= MAX_ITEMS {
         return Ok(());
     }
-    Err(Error::Invalid(format!("{name} has {items} values, and the limit is 2^31 - 1")))
+    Err(Error::Invalid(format!(
+        "{name} has {items} values, and the limit is 2^31 - 1"
+    )))
 }
 
 impl Lists {
@@ -44,21 +46,31 @@ impl Lists {
     pub(crate) fn new(name: &'static str, input: &Input, cache: &Cache) -> Result<Option<Self>> {
         let array = input.array();
         if let Input::Scalar(_) = input {
-            return lists::row(array, 0).map(|items| Self::shared(name, items, cache)).transpose();
+            return lists::row(array, 0)
+                .map(|items| Self::shared(name, items, cache))
+                .transpose();
         }
         let Some((values, span)) = lists::parts(array) else {
             return Ok(None);
         };
-        let nulls = array.nulls().filter(|nulls| nulls.null_count() > 0).cloned();
+        let nulls = array
+            .nulls()
+            .filter(|nulls| nulls.null_count() > 0)
+            .cloned();
         let is_null = |row| nulls.as_ref().is_some_and(|nulls| nulls.is_null(row));
-        let spans: Vec<_> = (0..array.len()).map(|row| if is_null(row) { 0..0 } else { span(row) }).collect();
+        let spans: Vec<_> = (0..array.len())
+            .map(|row| if is_null(row) { 0..0 } else { span(row) })
+            .collect();
         // A slice of a long column still holds the items of all of it.
         let occupied = || spans.iter().filter(|span| !span.is_empty());
         let first = occupied().map(|span| span.start).min().unwrap_or(0);
         let end = occupied().map(|span| span.end).max().unwrap_or(0);
         check_size(name, end - first)?;
         let rows = Rows {
-            starts: spans.iter().map(|span| (span.start.clamp(first, end) - first) as u32).collect(),
+            starts: spans
+                .iter()
+                .map(|span| (span.start.clamp(first, end) - first) as u32)
+                .collect(),
             lengths: spans.iter().map(|span| span.len() as u32).collect(),
             nulls,
         };
@@ -86,7 +98,9 @@ impl Lists {
     #[inline]
     pub(crate) fn span(&self, row: usize) -> Range<usize> {
         match &self.rows {
-            Some(rows) => rows.starts[row] as usize..(rows.starts[row] + rows.lengths[row]) as usize,
+            Some(rows) => {
+                rows.starts[row] as usize..(rows.starts[row] + rows.lengths[row]) as usize
+            }
             None => 0..self.values().len(),
         }
     }
@@ -101,16 +115,23 @@ impl Lists {
         recipe: Recipe,
         build: impl FnOnce(&ArrayRef) -> Result<Arc<T>>,
     ) -> Result<Arc<T>> {
-        self.source.derive(recipe, &self.source, || build(self.values()))
+        self.source
+            .derive(recipe, &self.source, || build(self.values()))
     }
 
     /// The items, ready to be compared with values of `target`.
     pub(crate) fn ordered_for(&self, target: &DataType) -> Result<Arc<Ordered>> {
-        self.derive(Recipe::Ordered(target.clone()), |values| Ok(Arc::new(Ordered::in_type(values, target)?)))
+        self.derive(Recipe::Ordered(target.clone()), |values| {
+            Ok(Arc::new(Ordered::in_type(values, target)?))
+        })
     }
 
     /// Lists of the same shape, with each item replaced.
-    pub(crate) fn map(&self, recipe: Recipe, replace: impl FnOnce(&ArrayRef) -> Result<ArrayRef>) -> Result<Self> {
+    pub(crate) fn map(
+        &self,
+        recipe: Recipe,
+        replace: impl FnOnce(&ArrayRef) -> Result<ArrayRef>,
+    ) -> Result<Self> {
         Ok(Self {
             source: self.derive(recipe, |values| replace(values).map(Source::new))?,
             ..self.clone()
@@ -121,10 +142,19 @@ impl Lists {
     pub(crate) fn reversed(&self) -> Result<Self> {
         let total = self.values().len() as u32;
         let mut reversed = self.map(Recipe::Reversed, |values| {
-            Ok(take(values, &UInt32Array::from_iter_values((0..total).rev()), None)?)
+            Ok(take(
+                values,
+                &UInt32Array::from_iter_values((0..total).rev()),
+                None,
+            )?)
         })?;
         if let Some(rows) = &mut reversed.rows {
-            rows.starts = rows.starts.iter().zip(&rows.lengths).map(|(start, len)| total - start - len).collect();
+            rows.starts = rows
+                .starts
+                .iter()
+                .zip(&rows.lengths)
+                .map(|(start, len)| total - start - len)
+                .collect();
         }
         Ok(reversed)
     }
@@ -150,11 +180,18 @@ impl Lists {
                 lengths: lengths.into(),
                 nulls: None,
             };
-            Ok((Source::new(take(self.values(), &UInt32Array::from(picks), None)?), rows))
+            Ok((
+                Source::new(take(self.values(), &UInt32Array::from(picks), None)?),
+                rows,
+            ))
         };
         let (source, rows) = match usable {
             Some(usable) => rows_taken(usable.len()).map(|(source, rows)| (source, Some(rows)))?,
-            None => (self.source.derive(Recipe::Permuted, &sorter.source, || Ok(rows_taken(1)?.0))?, None),
+            None => (
+                self.source
+                    .derive(Recipe::Permuted, &sorter.source, || Ok(rows_taken(1)?.0))?,
+                None,
+            ),
         };
         Ok(Self {
             name: "edges[sorter]",

@@ -41,7 +41,9 @@ pub(crate) enum Rule {
 /// From the spans of both lists, the position of the first flaw.
 type Finder = Box<dyn Fn(Range<usize>, Range<usize>) -> Option<usize>>;
 
-fn finder(find: impl Fn(Range<usize>, Range<usize>) -> Option<usize> + 'static) -> Result<Option<Finder>> {
+fn finder(
+    find: impl Fn(Range<usize>, Range<usize>) -> Option<usize> + 'static,
+) -> Result<Option<Finder>> {
     Ok(Some(Box::new(find)))
 }
 
@@ -60,9 +62,17 @@ impl Rule {
                 finder(move |span, _| values.first_nan(span.clone()).map(|at| at - span.start))
             }
             Self::Ascending | Self::Descending => {
-                let wrong = if *self == Self::Ascending { Ordering::Greater } else { Ordering::Less };
+                let wrong = if *self == Self::Ascending {
+                    Ordering::Greater
+                } else {
+                    Ordering::Less
+                };
                 let values = first.ordered_for(own_type)?;
-                finder(move |span, _| values.first_out_of_order(span.clone(), wrong).map(|at| at + 1 - span.start))
+                finder(move |span, _| {
+                    values
+                        .first_out_of_order(span.clone(), wrong)
+                        .map(|at| at + 1 - span.start)
+                })
             }
             Self::IndexFits(ref index_type) => match integer_range(index_type) {
                 Some((_, most)) if most < first.values().len() as i128 => {
@@ -74,11 +84,15 @@ impl Rule {
             Self::LabelCount => finder(|a, b| (a.len().abs_diff(b.len()) != 1).then_some(0)),
             Self::Permutation => {
                 // What does not fit becomes null, so no index wraps.
-                let order = cast(second.values(), &DataType::UInt32)?.as_primitive::<UInt32Type>().clone();
+                let order = cast(second.values(), &DataType::UInt32)?
+                    .as_primitive::<UInt32Type>()
+                    .clone();
                 finder(move |_, mut span| {
                     let mut seen = vec![false; span.len()];
                     span.position(|at| {
-                        let slot = seen.get_mut(order.value(at) as usize).filter(|_| order.is_valid(at));
+                        let slot = seen
+                            .get_mut(order.value(at) as usize)
+                            .filter(|_| order.is_valid(at));
                         slot.is_none_or(|seen| std::mem::replace(seen, true))
                     })
                 })
@@ -101,14 +115,22 @@ impl Rule {
     /// Checks lists that all rows share, once for as long as they are kept.
     pub(crate) fn check_shared(&self, first: &Lists, second: &Lists) -> Result<()> {
         let find = || Ok(Arc::new(self.flaw(first, second, 0)?));
-        match *first.source.derive(Recipe::Flaw(self.clone()), &second.source, find)? {
+        match *first
+            .source
+            .derive(Recipe::Flaw(self.clone()), &second.source, find)?
+        {
             Some(position) => Err(self.describe(first, second, 0, position)),
             None => Ok(()),
         }
     }
 
     /// Those of the `present` rows whose lists break the rule, if any do.
-    pub(crate) fn check_rows(&self, first: &Lists, second: &Lists, present: &BooleanBuffer) -> Result<Option<BooleanBuffer>> {
+    pub(crate) fn check_rows(
+        &self,
+        first: &Lists,
+        second: &Lists,
+        present: &BooleanBuffer,
+    ) -> Result<Option<BooleanBuffer>> {
         let Some(find) = self.finder(first, second)? else {
             return Ok(None);
         };
@@ -118,7 +140,9 @@ impl Rule {
             if a.len() < WORTH_REMEMBERING {
                 return find(a, b).is_some();
             }
-            *known.entry((a.clone(), b.clone())).or_insert_with(|| find(a, b).is_some())
+            *known
+                .entry((a.clone(), b.clone()))
+                .or_insert_with(|| find(a, b).is_some())
         });
         let flawed = &flawed & present;
         Ok((flawed.count_set_bits() > 0).then_some(flawed))
@@ -133,7 +157,9 @@ impl Rule {
     }
 
     fn flaw(&self, first: &Lists, second: &Lists, row: usize) -> Result<Option<usize>> {
-        Ok(self.finder(first, second)?.and_then(|find| find(first.span(row), second.span(row))))
+        Ok(self
+            .finder(first, second)?
+            .and_then(|find| find(first.span(row), second.span(row))))
     }
 
     fn describe(&self, first: &Lists, second: &Lists, row: usize, at: usize) -> Error {
@@ -141,11 +167,19 @@ impl Rule {
         let (name, other) = (first.name, second.name);
         let (len, other_len) = (first.span(row).len(), second.span(row).len());
         Error::Invalid(match self {
-            Self::NoNulls => format!("{name} has a null at position {at} (from 0); filter the nulls out"),
-            Self::NoNan => format!("{name} has a NaN at position {at} (from 0); filter the NaNs out"),
+            Self::NoNulls => {
+                format!("{name} has a null at position {at} (from 0); filter the nulls out")
+            }
+            Self::NoNan => {
+                format!("{name} has a NaN at position {at} (from 0); filter the NaNs out")
+            }
             Self::Ascending | Self::Descending => format!(
                 "{name} must be sorted in {} order, but {} at position {at} (from 0) follows {}",
-                if *self == Self::Ascending { "ascending" } else { "descending" },
+                if *self == Self::Ascending {
+                    "ascending"
+                } else {
+                    "descending"
+                },
                 item(first, at),
                 item(first, at - 1),
             ),
@@ -153,12 +187,16 @@ impl Rule {
                 format!("{index_type} is too small an index type for {len} edges; use a wider one")
             }
             Self::SameLength => {
-                format!("{name} has {len} values and {other} has {other_len}; they must be equally long")
+                format!(
+                    "{name} has {len} values and {other} has {other_len}; they must be equally long"
+                )
             }
             Self::LabelCount => format!(
                 "{len} edges take {} labels{}, not {other_len}",
                 len + 1,
-                (len.checked_sub(1).map(|inner| format!(", or {inner} without the outer bins"))).unwrap_or_default(),
+                (len.checked_sub(1)
+                    .map(|inner| format!(", or {inner} without the outer bins")))
+                .unwrap_or_default(),
             ),
             Self::Permutation => format!(
                 "sorter must hold each of 0 to {} once, but has {} at position {at} (from 0)",
@@ -174,7 +212,11 @@ impl Rule {
                 "ranges overlap: the one at position {at} (from 0) ends at {} and the next starts at {}{}",
                 item(second, at),
                 item(first, at + 1),
-                if *end == RangeEnd::Included { "; if ends are excluded, use closed 'left'" } else { "" },
+                if *end == RangeEnd::Included {
+                    "; if ends are excluded, use closed 'left'"
+                } else {
+                    ""
+                },
             ),
         })
     }

@@ -22,7 +22,10 @@ impl Thresholds {
     pub(crate) fn new(edges: &Lists, x_type: &DataType, ties: &Ties) -> Result<Arc<Self>> {
         edges.derive(Recipe::Thresholds(x_type.clone(), ties.clone()), |_| {
             let ordered = edges.ordered_for(x_type)?;
-            let edges = Sides { ordered: &ordered, ties };
+            let edges = Sides {
+                ordered: &ordered,
+                ties,
+            };
             macro_rules! float_below {
                 ($type:ident) => {
                     |key: $type| match key {
@@ -60,16 +63,19 @@ impl Sides<'_> {
         below: impl Fn(T) -> Option<T>,
     ) -> Thresholds {
         let threshold = |(at, &key): (usize, &T)| {
-            let goes_after = self.ordered.tie_goes_after(at, self.ties.side(at, keys.len()));
+            let goes_after = self
+                .ordered
+                .tie_goes_after(at, self.ties.side(at, keys.len()));
             if goes_after { below(key) } else { Some(key) }
         };
-        let table: ScalarBuffer<T> = if self.ordered.exact_keys().is_some() && *self.ties == Ties::All(Side::Left) {
-            keys.clone()
-        } else {
-            let mut table = Vec::with_capacity(keys.len());
-            table.extend(keys.iter().enumerate().filter_map(threshold));
-            table.into()
-        };
+        let table: ScalarBuffer<T> =
+            if self.ordered.exact_keys().is_some() && *self.ties == Ties::All(Side::Left) {
+                keys.clone()
+            } else {
+                let mut table = Vec::with_capacity(keys.len());
+                table.extend(keys.iter().enumerate().filter_map(threshold));
+                table.into()
+            };
         // No value is above the NaNs that remain, which are last.
         let ordinary = table.partition_point(|key| key.partial_cmp(key).is_some());
         Thresholds {

@@ -18,11 +18,18 @@ pub(crate) fn count_before(x: &ArrayRef, edges: &Lists, ties: &Ties) -> Result<V
         && edges.rows.is_none()
     {
         let counts = count_before(dictionary.values(), edges, ties)?;
-        return Ok(dictionary.normalized_keys().into_iter().map(|key| counts[key]).collect());
+        return Ok(dictionary
+            .normalized_keys()
+            .into_iter()
+            .map(|key| counts[key])
+            .collect());
     }
     let (values, keys) = (Ordered::new(x)?, edges.ordered_for(x.data_type())?);
     let is_before = |edge: usize, span: &Range<usize>, row: usize| {
-        goes_before(keys.compare(edge, &values, row), ties.side(edge - span.start, span.len()))
+        goes_before(
+            keys.compare(edge, &values, row),
+            ties.side(edge - span.start, span.len()),
+        )
     };
     if edges.rows.is_some() || edges.values().is_empty() {
         let count = |row| {
@@ -34,7 +41,9 @@ pub(crate) fn count_before(x: &ArrayRef, edges: &Lists, ties: &Ties) -> Result<V
 
     let all = edges.span(0);
     let recipe = Recipe::Prefixes(x.data_type().clone());
-    let prefixes = edges.derive(recipe, |_| Ok(Arc::new(Prefixes::new(keys.leading_keys(), all.len()))))?;
+    let prefixes = edges.derive(recipe, |_| {
+        Ok(Arc::new(Prefixes::new(keys.leading_keys(), all.len())))
+    })?;
     let mut counts = Vec::with_capacity(x.len());
     let (mut tile, mut below) = ([[0; BLOCK]; 4], [[0; BLOCK]; 4]);
     while counts.len() < x.len() {
@@ -42,7 +51,9 @@ pub(crate) fn count_before(x: &ArrayRef, edges: &Lists, ties: &Ties) -> Result<V
         for (prefix, row) in tile.as_flattened_mut().iter_mut().zip(rows.clone()) {
             *prefix = prefixes.rule.apply(values.leading_keys(), row);
         }
-        prefixes.index.count_below(InstructionSet::best(), &tile, &mut below);
+        prefixes
+            .index
+            .count_below(InstructionSet::best(), &tile, &mut below);
         let found = rows.zip(tile.as_flattened()).zip(below.as_flattened());
         counts.extend(found.map(|((row, prefix), &below)| {
             let is_tied = |edge: usize| prefixes.of_edges.get(edge) == Some(prefix);
@@ -50,17 +61,23 @@ pub(crate) fn count_before(x: &ArrayRef, edges: &Lists, ties: &Ties) -> Result<V
             while is_tied(first + tied) {
                 tied = 2 * tied + 1;
             }
-            partition_point(first..all.end.min(first + tied), |edge| is_before(edge, &all, row)) as u32
+            partition_point(first..all.end.min(first + tied), |edge| {
+                is_before(edge, &all, row)
+            }) as u32
         }));
     }
     Ok(counts)
 }
 
 #[inline]
-fn partition_point(Range { mut start, mut end }: Range<usize>, is_before: impl Fn(usize) -> bool) -> usize {
+fn partition_point(
+    Range { mut start, mut end }: Range<usize>,
+    is_before: impl Fn(usize) -> bool,
+) -> usize {
     while start < end {
         let middle = start.midpoint(end);
-        (start, end) = std::hint::select_unpredictable(is_before(middle), (middle + 1, end), (start, middle));
+        (start, end) =
+            std::hint::select_unpredictable(is_before(middle), (middle + 1, end), (start, middle));
     }
     start
 }
@@ -100,12 +117,19 @@ impl PrefixRule {
         if let Keys::Bytes(values) = keys {
             let pairs = values.value(0).iter().zip(values.value(last));
             let common = pairs.take_while(|(a, b)| a == b).map(|(a, _)| *a).collect();
-            return Self { common, ..Self::default() };
+            return Self {
+                common,
+                ..Self::default()
+            };
         }
         let origin = as_integer(keys, 0);
         let spread = as_integer(keys, last).abs_diff(origin);
         let shift = (u128::BITS - spread.leading_zeros()).saturating_sub(u64::BITS - 1);
-        Self { origin, shift, ..Self::default() }
+        Self {
+            origin,
+            shift,
+            ..Self::default()
+        }
     }
 
     #[inline]
@@ -119,7 +143,11 @@ impl PrefixRule {
         match bytes.strip_prefix(&self.common[..]) {
             Some(rest) => match rest.first_chunk() {
                 Some(eight) => u64::from_be_bytes(*eight),
-                None => rest.iter().zip((0..8).rev()).map(|(byte, place)| u64::from(*byte) << (8 * place)).sum(),
+                None => rest
+                    .iter()
+                    .zip((0..8).rev())
+                    .map(|(byte, place)| u64::from(*byte) << (8 * place))
+                    .sum(),
             },
             None if bytes < &self.common[..] => 0,
             None => u64::MAX,
@@ -144,7 +172,11 @@ fn as_integer(keys: &Keys, at: usize) -> i128 {
         Keys::F64(values) => of_float(values[at]),
         Keys::I128(values) => values[at],
         Keys::I256(values) => {
-            let limit = if values[at].is_negative() { i128::MIN } else { i128::MAX };
+            let limit = if values[at].is_negative() {
+                i128::MIN
+            } else {
+                i128::MAX
+            };
             values[at].to_i128().unwrap_or(limit)
         }
         Keys::Bytes(_) => 0,

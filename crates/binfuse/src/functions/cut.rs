@@ -7,10 +7,18 @@ use crate::edges::{Lists, Rule, Ties};
 use crate::lower::Value;
 use crate::{Closed, Result};
 
-pub(super) fn lower(search: &mut Search, edges: &Lists, labels: &Lists, closed: Closed) -> Result<Value> {
+pub(super) fn lower(
+    search: &mut Search,
+    edges: &Lists,
+    labels: &Lists,
+    closed: Closed,
+) -> Result<Value> {
     search.require_bounds(edges)?;
     search.require_of_pair(Rule::LabelCount, edges, labels)?;
-    let (edge_count, label_count) = (search.lowering.length(edges), search.lowering.length(labels));
+    let (edge_count, label_count) = (
+        search.lowering.length(edges),
+        search.lowering.length(labels),
+    );
     let is_open_ended = search.code().less(edge_count, label_count);
     let known = search.code().known(is_open_ended);
 

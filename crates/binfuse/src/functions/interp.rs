@@ -14,7 +14,12 @@ use crate::lower::{Faults, Value};
 use crate::types::{decimal_scale, decoded};
 use crate::{Outside, Result, Side};
 
-pub(super) fn lower(search: &mut Search, xp: &Lists, fp: &Lists, outside: Outside) -> Result<Value> {
+pub(super) fn lower(
+    search: &mut Search,
+    xp: &Lists,
+    fp: &Lists,
+    outside: Outside,
+) -> Result<Value> {
     search.require_bounds(xp)?;
     search.require_of_pair(Rule::SameLength, xp, fp)?;
     let (axis, fp) = (Axis::new(search, xp)?, floats(fp)?);
@@ -36,7 +41,10 @@ pub(super) fn lower(search: &mut Search, xp: &Lists, fp: &Lists, outside: Outsid
     let (is_below, is_past) = (code.equal(passed, zero), code.equal(passed, count));
 
     let (left, right) = (axis.point(search, start)?, axis.point(search, end)?);
-    let (first, second) = (search.lowering.gather(&fp, start)?, search.lowering.gather(&fp, end)?);
+    let (first, second) = (
+        search.lowering.gather(&fp, start)?,
+        search.lowering.gather(&fp, end)?,
+    );
     let (y0, y1) = (first.slot()?, second.slot()?);
     let may_give_nan = !(is_moderate(&fp)? && axis.is_moderate()?);
     let code = search.code();
@@ -81,13 +89,23 @@ pub(super) fn lower(search: &mut Search, xp: &Lists, fp: &Lists, outside: Outsid
 
     let is_ordinary = search.is_ordinary()?;
     let code = search.code();
-    let (nan, always, has_points) = (code.constant(f64::NAN), code.constant(true), code.less(zero, count));
+    let (nan, always, has_points) = (
+        code.constant(f64::NAN),
+        code.constant(true),
+        code.less(zero, count),
+    );
     let valid = code.select(is_ordinary, valid, always);
-    Ok(Value::new(code.select(is_ordinary, y, nan), code.and(valid, has_points), Faults::default()))
+    Ok(Value::new(
+        code.select(is_ordinary, y, nan),
+        code.and(valid, has_points),
+        Faults::default(),
+    ))
 }
 
 fn floats(lists: &Lists) -> Result<Lists> {
-    lists.map(Recipe::Floats, |values| Ok(cast(values, &DataType::Float64)?))
+    lists.map(Recipe::Floats, |values| {
+        Ok(cast(values, &DataType::Float64)?)
+    })
 }
 
 /// Whether floats are so far from overflow that no difference of them can be infinite.
@@ -112,14 +130,24 @@ impl Point {
         if code.lane(self.whole) == Lane::F64 {
             return code.subtract(self.whole, other.whole);
         }
-        let (high, low) = (code.maximum(self.whole, other.whole), code.minimum(self.whole, other.whole));
+        let (high, low) = (
+            code.maximum(self.whole, other.whole),
+            code.minimum(self.whole, other.whole),
+        );
         let distance = code.subtract(high, low);
         let distance = code.convert(distance, Lane::U64);
         let distance = code.convert(distance, Lane::F64);
-        let (is_negative, negative) = (code.less(self.whole, other.whole), code.unary(Unary::Negate, distance));
+        let (is_negative, negative) = (
+            code.less(self.whole, other.whole),
+            code.unary(Unary::Negate, distance),
+        );
         let mut difference = code.select(is_negative, negative, distance);
-        for (fraction, op) in [(self.fraction, Binary::Add), (other.fraction, Binary::Subtract)] {
-            difference = fraction.map_or(difference, |fraction| code.binary(op, difference, fraction));
+        for (fraction, op) in [
+            (self.fraction, Binary::Add),
+            (other.fraction, Binary::Subtract),
+        ] {
+            difference =
+                fraction.map_or(difference, |fraction| code.binary(op, difference, fraction));
         }
         difference
     }
@@ -157,21 +185,41 @@ impl Axis {
             Ok(slot) => (slot, decimal_scale(x_type)),
             Err(_) => {
                 let x = lowering.array(search.x)?;
-                let plain = cast(x.array(), if as_integers { x_type } else { &DataType::Float64 })?;
+                let plain = cast(
+                    x.array(),
+                    if as_integers {
+                        x_type
+                    } else {
+                        &DataType::Float64
+                    },
+                )?;
                 (lowering.read(&x.with_array(plain)).slot()?, None)
             }
         };
         let mut whole = lowering.code.convert(slot, lane);
         if let Some(scale) = scale {
-            whole = lowering.code.with(Binary::Divide, whole, 10_f64.powi(scale));
+            whole = lowering
+                .code
+                .with(Binary::Divide, whole, 10_f64.powi(scale));
         }
-        let x = Point { whole, fraction: None };
+        let x = Point {
+            whole,
+            fraction: None,
+        };
         if !as_integers {
-            return Ok(Self { x, wholes: floats(xp)?, fractions: None });
+            return Ok(Self {
+                x,
+                wholes: floats(xp)?,
+                fractions: None,
+            });
         }
 
         let (unit, xp_unit) = (nanoseconds_per_unit(x_type), nanoseconds_per_unit(xp_type));
-        let (least, greatest) = if lane == Lane::U64 { (0, u64::MAX.into()) } else { (i64::MIN.into(), i64::MAX.into()) };
+        let (least, greatest) = if lane == Lane::U64 {
+            (0, u64::MAX.into())
+        } else {
+            (i64::MIN.into(), i64::MAX.into())
+        };
         let split = |values: &ArrayRef| -> Result<_> {
             let values = integers(Ordered::new(values)?.leading_keys()).unwrap_or_default();
             Ok(values.into_iter().map(move |value| {
@@ -182,16 +230,26 @@ impl Axis {
         let wholes = xp.map(Recipe::WholeParts(x_type.clone()), |values| {
             let wholes = split(values)?.map(|(whole, _)| whole);
             Ok(match Storage::from(lane) {
-                Storage::U64 => Arc::new(UInt64Array::from_iter_values(wholes.map(|whole| whole as u64))),
-                _ => Arc::new(Int64Array::from_iter_values(wholes.map(|whole| whole as i64))),
+                Storage::U64 => Arc::new(UInt64Array::from_iter_values(
+                    wholes.map(|whole| whole as u64),
+                )),
+                _ => Arc::new(Int64Array::from_iter_values(
+                    wholes.map(|whole| whole as i64),
+                )),
             })
         })?;
         let fractions = (x_type != xp_type).then(|| {
             xp.map(Recipe::Fractions(x_type.clone()), |values| {
-                Ok(Arc::new(Float64Array::from_iter_values(split(values)?.map(|(_, fraction)| fraction))))
+                Ok(Arc::new(Float64Array::from_iter_values(
+                    split(values)?.map(|(_, fraction)| fraction),
+                )))
             })
         });
-        Ok(Self { x, wholes, fractions: fractions.transpose()? })
+        Ok(Self {
+            x,
+            wholes,
+            fractions: fractions.transpose()?,
+        })
     }
 
     fn point(&self, search: &mut Search, position: Slot) -> Result<Point> {

@@ -20,10 +20,18 @@ pub(super) fn lower(
         None => search.code().constant(0_u32),
         Some((ends, end)) => {
             search.require([Rule::NoNulls, Rule::NoNan], ends)?;
-            for rule in [Rule::SameLength, Rule::EndsFollowStarts, Rule::NoOverlap(end)] {
+            for rule in [
+                Rule::SameLength,
+                Rule::EndsFollowStarts,
+                Rule::NoOverlap(end),
+            ] {
                 search.require_of_pair(rule, starts, ends)?;
             }
-            let side = if end == RangeEnd::Included { Side::Left } else { Side::Right };
+            let side = if end == RangeEnd::Included {
+                Side::Left
+            } else {
+                Side::Right
+            };
             search.position(ends, Ties::All(side))?
         }
     };

@@ -17,7 +17,12 @@ use crate::types::element;
 use crate::{Function, Result};
 use search::Search;
 
-pub(crate) fn lower(lowering: &mut Lowering, id: NodeId, function: &Function, operands: &[NodeId]) -> Result<Value> {
+pub(crate) fn lower(
+    lowering: &mut Lowering,
+    id: NodeId,
+    function: &Function,
+    operands: &[NodeId],
+) -> Result<Value> {
     if let Function::WindowAt(window) = function {
         return window_at::lower(lowering, window, operands[0], operands[1]);
     }
@@ -26,17 +31,36 @@ pub(crate) fn lower(lowering: &mut Lowering, id: NodeId, function: &Function, op
     }
     let Some((mut search, lists)) = Search::begin(lowering, function, operands)? else {
         let faults = lowering.value(operands[0]).faults;
-        return Ok(Value { faults, ..lowering.null(id) });
+        return Ok(Value {
+            faults,
+            ..lowering.null(id)
+        });
     };
     let result = match function {
-        Function::SearchSorted { side, descending, index_type } => {
-            searchsorted::lower(&mut search, &lists[0], lists.get(1), *side, *descending, index_type)
-        }
-        Function::Bucketize { closed, index_type } => {
-            searchsorted::lower(&mut search, &lists[0], None, (*closed).into(), false, index_type)
-        }
+        Function::SearchSorted {
+            side,
+            descending,
+            index_type,
+        } => searchsorted::lower(
+            &mut search,
+            &lists[0],
+            lists.get(1),
+            *side,
+            *descending,
+            index_type,
+        ),
+        Function::Bucketize { closed, index_type } => searchsorted::lower(
+            &mut search,
+            &lists[0],
+            None,
+            (*closed).into(),
+            false,
+            index_type,
+        ),
         Function::Cut(closed) => cut::lower(&mut search, &lists[0], &lists[1], *closed),
-        Function::Lookup(end) => lookup::lower(&mut search, &lists[0], &lists[1], lists.get(2).zip(*end)),
+        Function::Lookup(end) => {
+            lookup::lower(&mut search, &lists[0], &lists[1], lists.get(2).zip(*end))
+        }
         Function::Interp(outside) => interp::lower(&mut search, &lists[0], &lists[1], *outside),
         Function::WindowAt(_) => unreachable!("lowered above"),
     }?;

@@ -13,7 +13,13 @@ use crate::types::{contains_float, decoded};
 use crate::{Function, Result};
 
 /// How many of the sorted edges go before `x`, as `U32`.
-pub(crate) fn position(lowering: &mut Lowering, x: NodeId, edges: &Lists, ties: &Ties, order: NanOrder) -> Result<Slot> {
+pub(crate) fn position(
+    lowering: &mut Lowering,
+    x: NodeId,
+    edges: &Lists,
+    ties: &Ties,
+    order: NanOrder,
+) -> Result<Slot> {
     let x_type = lowering.expression.data_type(x);
     if x_type.is_null() {
         return Ok(lowering.code.constant(0_u32));
@@ -28,7 +34,9 @@ pub(crate) fn position(lowering: &mut Lowering, x: NodeId, edges: &Lists, ties: 
         return Ok(*slot);
     }
     let counts = count_before(&lowering.column(x)?, edges, ties)?;
-    let slot = lowering.code.load(Column::from_values(Storage::U32, counts));
+    let slot = lowering
+        .code
+        .load(Column::from_values(Storage::U32, counts));
     lowering.positions.push((key, slot));
     Ok(slot)
 }
@@ -56,7 +64,9 @@ impl<'l, 'a> Search<'l, 'a> {
             return Ok(None);
         };
         let x = operands[0];
-        let Value { mut valid, faults, .. } = lowering.value(x);
+        let Value {
+            mut valid, faults, ..
+        } = lowering.value(x);
         if let DataType::Struct(_) = decoded(lowering.expression.data_type(x)) {
             let nulls = exact::nulls(lowering.array(x)?.array())?;
             valid = lowering.validity(nulls.as_ref());
@@ -66,7 +76,16 @@ impl<'l, 'a> Search<'l, 'a> {
             valid = lowering.code.and(valid, is_present);
         }
         let name = function.name();
-        Ok(Some((Self { lowering, name, x, valid, faults }, lists)))
+        Ok(Some((
+            Self {
+                lowering,
+                name,
+                x,
+                valid,
+                faults,
+            },
+            lists,
+        )))
     }
 
     pub(super) fn finish(self, result: Value) -> Value {
@@ -83,7 +102,12 @@ impl<'l, 'a> Search<'l, 'a> {
 
     /// Fails the rows whose lists break a rule. If rows have lists of their own, gives those
     /// that are present and sound.
-    pub(super) fn require_of_pair(&mut self, rule: Rule, first: &Lists, second: &Lists) -> Result<Option<BooleanBuffer>> {
+    pub(super) fn require_of_pair(
+        &mut self,
+        rule: Rule,
+        first: &Lists,
+        second: &Lists,
+    ) -> Result<Option<BooleanBuffer>> {
         if first.rows.is_none() && second.rows.is_none() {
             return rule.check_shared(first, second).map(|()| None);
         }
@@ -102,10 +126,18 @@ impl<'l, 'a> Search<'l, 'a> {
     }
 
     /// Fails the rows whose list breaks one of the rules.
-    pub(super) fn require(&mut self, rules: impl IntoIterator<Item = Rule>, lists: &Lists) -> Result<()> {
+    pub(super) fn require(
+        &mut self,
+        rules: impl IntoIterator<Item = Rule>,
+        lists: &Lists,
+    ) -> Result<()> {
         let trusts_order = self.lowering.evaluator.assumes_sorted;
-        let is_needed = |rule: &Rule| !(trusts_order && matches!(rule, Rule::Ascending | Rule::Descending));
-        rules.into_iter().filter(is_needed).try_for_each(|rule| self.require_of_pair(rule, lists, lists).map(drop))
+        let is_needed =
+            |rule: &Rule| !(trusts_order && matches!(rule, Rule::Ascending | Rule::Descending));
+        rules
+            .into_iter()
+            .filter(is_needed)
+            .try_for_each(|rule| self.require_of_pair(rule, lists, lists).map(drop))
     }
 
     /// Requires edges that bound ranges: sorted, with no null or NaN.
@@ -127,12 +159,18 @@ impl<'l, 'a> Search<'l, 'a> {
         }
         let x = self.lowering.column(self.x)?;
         let values = Ordered::new(&x)?;
-        let flags = BooleanBuffer::collect_bool(x.len(), |row| values.first_nan(row..row + 1).is_none());
+        let flags =
+            BooleanBuffer::collect_bool(x.len(), |row| values.first_nan(row..row + 1).is_none());
         Ok(self.code().load(Column::from_bits(&flags)))
     }
 
     /// The item at `position` on the rows that are `inside` and not NaN, and null elsewhere.
-    pub(super) fn item_where(&mut self, inside: Slot, items: &Lists, position: Slot) -> Result<Value> {
+    pub(super) fn item_where(
+        &mut self,
+        inside: Slot,
+        items: &Lists,
+        position: Slot,
+    ) -> Result<Value> {
         let (item, is_ordinary) = (self.lowering.gather(items, position)?, self.is_ordinary()?);
         let found = self.code().and(inside, is_ordinary);
         Ok(Value {

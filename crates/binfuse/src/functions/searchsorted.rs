@@ -36,6 +36,9 @@ pub(super) fn lower(
         search.position(edges, Ties::All(side))?
     };
     let code = search.code();
-    let index = code.convert(position, Storage::of(index_type).map_or(Lane::I64, Storage::lane));
+    let index = code.convert(
+        position,
+        Storage::of(index_type).map_or(Lane::I64, Storage::lane),
+    );
     Ok(Value::new(index, code.constant(true), Faults::default()))
 }

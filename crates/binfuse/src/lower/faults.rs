@@ -30,7 +30,10 @@ impl Faults {
 
     /// Adds the faults of a value that only the `chosen` rows use.
     pub(super) fn add_where(&mut self, code: &mut Builder, chosen: Slot, other: &Self) {
-        let limited = other.0.iter().map(|&(cause, rows)| (cause, code.and(chosen, rows)));
+        let limited = other
+            .0
+            .iter()
+            .map(|&(cause, rows)| (cause, code.and(chosen, rows)));
         let limited = Self(limited.collect());
         self.add(code, &limited);
     }
@@ -58,9 +61,18 @@ impl Lowering<'_> {
         let operands = operands.iter().map(|&slot| {
             let is_unsigned = self.code.lane(slot) == Lane::U64;
             let slot = self.code.convert(slot, Lane::I64);
-            let program = self.code.finish(&[Output { slot, storage: Storage::I64 }]);
-            let value: i64 = cpu::Machine::new(&program).run(&program, &program.columns, row + 1)[0].typed_data()[row];
-            if is_unsigned { value.cast_unsigned().into() } else { value.into() }
+            let program = self.code.finish(&[Output {
+                slot,
+                storage: Storage::I64,
+            }]);
+            let value: i64 = cpu::Machine::new(&program).run(&program, &program.columns, row + 1)
+                [0]
+            .typed_data()[row];
+            if is_unsigned {
+                value.cast_unsigned().into()
+            } else {
+                value.into()
+            }
         });
         describe(row, &operands.collect::<Vec<i128>>())
     }

@@ -13,7 +13,9 @@ impl Lowering<'_> {
     /// The length of each row's list, as `U32`.
     pub(crate) fn length(&mut self, lists: &Lists) -> Slot {
         match &lists.rows {
-            Some(rows) => self.code.load(Column::from_values(Storage::U32, rows.lengths.clone())),
+            Some(rows) => self
+                .code
+                .load(Column::from_values(Storage::U32, rows.lengths.clone())),
             None => self.code.constant(lists.values().len() as u32),
         }
     }
@@ -25,20 +27,30 @@ impl Lowering<'_> {
             return Ok(self.read(&Input::Scalar(new_null_array(values.data_type(), 1))));
         }
         if let Some(rows) = &lists.rows {
-            let start = self.code.load(Column::from_values(Storage::U32, rows.starts.clone()));
+            let start = self
+                .code
+                .load(Column::from_values(Storage::U32, rows.starts.clone()));
             position = self.code.add(start, position);
         }
-        let table = lists.derive(Recipe::Table, |values| Ok(Arc::new(Column::of(values).map(Table::new))))?;
+        let table = lists.derive(Recipe::Table, |values| {
+            Ok(Arc::new(Column::of(values).map(Table::new)))
+        })?;
         let data = match &*table {
             Some(table) => Data::Lane(self.code.gather(table, position)),
             None => {
-                let within = self.code.with(Binary::Minimum, position, values.len() as u32 - 1);
+                let within = self
+                    .code
+                    .with(Binary::Minimum, position, values.len() as u32 - 1);
                 self.wide(Input::Scalar(values.clone()), within)
             }
         };
         let validity = lists.derive(Recipe::Validity, |values| {
-            let nulls = values.logical_nulls().filter(|nulls| nulls.null_count() > 0);
-            Ok(Arc::new(nulls.map(|nulls| Table::new(Column::from_bits(nulls.inner())))))
+            let nulls = values
+                .logical_nulls()
+                .filter(|nulls| nulls.null_count() > 0);
+            Ok(Arc::new(
+                nulls.map(|nulls| Table::new(Column::from_bits(nulls.inner()))),
+            ))
         })?;
         let valid = match &*validity {
             Some(table) => self.code.gather(table, position),

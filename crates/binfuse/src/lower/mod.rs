@@ -109,7 +109,10 @@ impl<'a> Lowering<'a> {
 
     /// A null of a node's type.
     pub(crate) fn null(&mut self, id: NodeId) -> Value {
-        self.read(&Input::Scalar(new_null_array(self.expression.data_type(id), 1)))
+        self.read(&Input::Scalar(new_null_array(
+            self.expression.data_type(id),
+            1,
+        )))
     }
 
     /// A node as an array, for work that happens before the program runs. Anything but a leaf is
@@ -121,8 +124,13 @@ impl<'a> Lowering<'a> {
             return Ok(input);
         }
         let (part, numbers) = self.expression.part(&[id]);
-        let inputs: Vec<_> = numbers.into_iter().map(|number| self.inputs[number].clone()).collect();
-        let mut columns = self.evaluator.evaluate(&part, &inputs, self.rows, self.placement)?;
+        let inputs: Vec<_> = numbers
+            .into_iter()
+            .map(|number| self.inputs[number].clone())
+            .collect();
+        let mut columns = self
+            .evaluator
+            .evaluate(&part, &inputs, self.rows, self.placement)?;
         Ok(Input::Column(columns.swap_remove(0)))
     }
 

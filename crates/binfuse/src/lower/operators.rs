@@ -17,8 +17,13 @@ impl Lowering<'_> {
     pub(super) fn operator(&mut self, id: NodeId, node: &Node) -> Result<Value> {
         let data_type = self.expression.data_type(id);
         match *node {
-            Node::Case { ref branches, otherwise } => self.case(branches, otherwise),
-            Node::Compare(relation, order, left, right) => self.compare(relation, order, left, right),
+            Node::Case {
+                ref branches,
+                otherwise,
+            } => self.case(branches, otherwise),
+            Node::Compare(relation, order, left, right) => {
+                self.compare(relation, order, left, right)
+            }
             Node::Arithmetic(op, left, right) => self.arithmetic(op, data_type, left, right),
             Node::And(left, right) => self.connective(Binary::And, left, right),
             Node::Or(left, right) => self.connective(Binary::Or, left, right),
@@ -33,7 +38,11 @@ impl Lowering<'_> {
             }
             Node::IsNull(x) => {
                 let x = self.value(x);
-                Ok(Value::new(self.code.not(x.valid), self.code.constant(true), x.faults))
+                Ok(Value::new(
+                    self.code.not(x.valid),
+                    self.code.constant(true),
+                    x.faults,
+                ))
             }
             Node::Item { list, index } => self.item(id, list, index),
             Node::Gather { list, rung } => {
@@ -42,9 +51,17 @@ impl Lowering<'_> {
                     Some(results) => self.gather(&results, rung.slot()?)?,
                     None => self.null(id),
                 };
-                Ok(Value { faults: rung.faults, ..item })
+                Ok(Value {
+                    faults: rung.faults,
+                    ..item
+                })
             }
-            Node::Rung { x, order, thresholds: Constant(ref thresholds), ref sides } => {
+            Node::Rung {
+                x,
+                order,
+                thresholds: Constant(ref thresholds),
+                ref sides,
+            } => {
                 let edges = Lists::shared("thresholds", thresholds.clone(), &self.evaluator.cache)?;
                 let rung = functions::position(self, x, &edges, &Ties::Each(sides.clone()), order)?;
                 let (x, of_null) = (self.value(x), self.code.constant(sides.len() as u32 + 1));
@@ -61,10 +78,18 @@ impl Lowering<'_> {
     }
 
     /// Two operands' slots, the rows where both are valid, and the faults of both.
-    pub(crate) fn pair(&mut self, left: &Value, right: &Value) -> Result<([Slot; 2], Slot, Faults)> {
+    pub(crate) fn pair(
+        &mut self,
+        left: &Value,
+        right: &Value,
+    ) -> Result<([Slot; 2], Slot, Faults)> {
         let mut faults = left.faults.clone();
         faults.add(&mut self.code, &right.faults);
-        Ok(([left.slot()?, right.slot()?], self.code.and(left.valid, right.valid), faults))
+        Ok((
+            [left.slot()?, right.slot()?],
+            self.code.and(left.valid, right.valid),
+            faults,
+        ))
     }
 
     fn case(&mut self, branches: &[(NodeId, NodeId)], otherwise: NodeId) -> Result<Value> {
@@ -86,7 +111,13 @@ impl Lowering<'_> {
                 // What lies under a null does not matter.
                 _ if self.code.known(then.valid) == Some(false) => result.data,
                 _ if self.code.known(result.valid) == Some(false) => then.data,
-                (Data::Wide { source, position }, Data::Wide { source: other, position: elsewhere }) => Data::Wide {
+                (
+                    Data::Wide { source, position },
+                    Data::Wide {
+                        source: other,
+                        position: elsewhere,
+                    },
+                ) => Data::Wide {
                     source: self.code.select(holds, source, other),
                     position: self.code.select(holds, position, elsewhere),
                 },
@@ -97,7 +128,13 @@ impl Lowering<'_> {
         Ok(Value { faults, ..result })
     }
 
-    fn compare(&mut self, relation: Relation, order: NanOrder, left: NodeId, right: NodeId) -> Result<Value> {
+    fn compare(
+        &mut self,
+        relation: Relation,
+        order: NanOrder,
+        left: NodeId,
+        right: NodeId,
+    ) -> Result<Value> {
         if Storage::of(self.expression.data_type(left)).is_none() {
             let flags = compare_arrays(relation, &self.array(left)?, &self.array(right)?)?;
             return Ok(self.read(&flags));
@@ -105,7 +142,11 @@ impl Lowering<'_> {
         let (left, right) = (self.value(left), self.value(right));
         let (slots, valid, faults) = self.pair(&left, &right)?;
         let [left, right] = slots.map(|slot| self.number(slot));
-        Ok(Value::new(self.code.compare(relation, order, left, right), valid, faults))
+        Ok(Value::new(
+            self.code.compare(relation, order, left, right),
+            valid,
+            faults,
+        ))
     }
 
     /// A slot that can be ordered: booleans become 0 and 1.
@@ -127,10 +168,20 @@ impl Lowering<'_> {
             };
             valid = self.code.or(valid, settles);
         }
-        Ok(Value::new(self.code.binary(op, slots[0], slots[1]), valid, faults))
+        Ok(Value::new(
+            self.code.binary(op, slots[0], slots[1]),
+            valid,
+            faults,
+        ))
     }
 
-    fn arithmetic(&mut self, op: Arithmetic, data_type: &DataType, left: NodeId, right: NodeId) -> Result<Value> {
+    fn arithmetic(
+        &mut self,
+        op: Arithmetic,
+        data_type: &DataType,
+        left: NodeId,
+        right: NodeId,
+    ) -> Result<Value> {
         let (left, right) = (self.value(left), self.value(right));
         let ([left, right], valid, mut faults) = self.pair(&left, &right)?;
         let binary = match op {
@@ -140,14 +191,18 @@ impl Lowering<'_> {
             Arithmetic::Divide => Binary::Divide,
             Arithmetic::Remainder => Binary::Remainder,
         };
-        if let (Binary::Divide | Binary::Remainder, Some((least, _))) = (binary, integer_range(data_type)) {
+        if let (Binary::Divide | Binary::Remainder, Some((least, _))) =
+            (binary, integer_range(data_type))
+        {
             let by_zero = self.equals_where(valid, right, 0);
             let fault = self.fault(by_zero, Vec::new(), |_, _| Error::DivideByZero);
             faults.add(&mut self.code, &fault);
             if binary == Binary::Divide && least < 0 {
                 let by_minus_one = self.equals_where(valid, right, -1);
                 let overflows = self.equals_where(by_minus_one, left, least as i64);
-                let fault = self.fault(overflows, Vec::new(), move |_, _| Error::DivisionOverflow(least as i64));
+                let fault = self.fault(overflows, Vec::new(), move |_, _| {
+                    Error::DivisionOverflow(least as i64)
+                });
                 faults.add(&mut self.code, &fault);
             }
         }
@@ -169,7 +224,9 @@ impl Lowering<'_> {
         match integer_range(data_type) {
             Some((least, greatest)) if greatest < i32::MAX.into() => {
                 let shifted = self.code.with(Binary::Subtract, slot, least as i32);
-                let low_bits = self.code.with(Binary::And, shifted, (greatest - least) as i32);
+                let low_bits = self
+                    .code
+                    .with(Binary::And, shifted, (greatest - least) as i32);
                 self.code.with(Binary::Add, low_bits, least as i32)
             }
             _ => slot,
@@ -179,7 +236,10 @@ impl Lowering<'_> {
     fn item(&mut self, id: NodeId, list: NodeId, index: NodeId) -> Result<Value> {
         let index = self.value(index);
         let Some(lists) = self.lists("list", list)? else {
-            return Ok(Value { faults: index.faults, ..self.null(id) });
+            return Ok(Value {
+                faults: index.faults,
+                ..self.null(id)
+            });
         };
         let (length, code) = (self.length(&lists), &mut self.code);
         let (length, zero) = (code.convert(length, Lane::I64), code.constant(0_i64));
@@ -187,10 +247,17 @@ impl Lowering<'_> {
         let offset = code.select(is_from_end, length, minus_one);
         let position = code.add(index.slot()?, offset);
         let [position, length] = [position, length].map(|slot| code.convert(slot, Lane::U64));
-        let (is_within, position) = (code.less(position, length), code.convert(position, Lane::U32));
+        let (is_within, position) = (
+            code.less(position, length),
+            code.convert(position, Lane::U32),
+        );
         let found = code.and(index.valid, is_within);
         let item = self.gather(&lists, position)?;
-        Ok(Value { data: item.data, valid: self.code.and(item.valid, found), faults: index.faults })
+        Ok(Value {
+            data: item.data,
+            valid: self.code.and(item.valid, found),
+            faults: index.faults,
+        })
     }
 }
 
@@ -207,5 +274,10 @@ fn compare_arrays(relation: Relation, left: &Input, right: &Input) -> Result<Inp
         Relation::LessOrEqual => cmp::lt_eq,
     };
     let flags = Arc::new(kernel(&*datum(left), &*datum(right))?);
-    Ok(if matches!(left, Input::Column(_)) { left } else { right }.with_array(flags))
+    Ok(if matches!(left, Input::Column(_)) {
+        left
+    } else {
+        right
+    }
+    .with_array(flags))
 }

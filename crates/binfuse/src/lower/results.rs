@@ -58,7 +58,10 @@ impl Lowering<'_> {
             let (value, data_type) = (self.value(id), self.expression.data_type(id).clone());
             faults.add(&mut self.code, &value.faults);
             let (data, sources) = match value.data {
-                Data::Lane(slot) => (write(slot, Storage::of(&data_type).unwrap_or(Storage::U64)), None),
+                Data::Lane(slot) => (
+                    write(slot, Storage::of(&data_type).unwrap_or(Storage::U64)),
+                    None,
+                ),
                 Data::Wide { source, position } => {
                     let sources = match self.code.constant_bits(source) {
                         Some(number) => Sources::One(number as usize),
@@ -69,9 +72,18 @@ impl Lowering<'_> {
             };
             let has_nulls = self.code.known(value.valid) != Some(true);
             let validity = has_nulls.then(|| write(value.valid, Storage::Bool));
-            results.push(Written { data_type, data, sources, validity });
+            results.push(Written {
+                data_type,
+                data,
+                sources,
+                validity,
+            });
         }
-        let faults = faults.0.iter().map(|&(cause, rows)| (cause, write(rows, Storage::Bool))).collect();
+        let faults = faults
+            .0
+            .iter()
+            .map(|&(cause, rows)| (cause, write(rows, Storage::Bool)))
+            .collect();
         let mut program = self.code.finish(&outputs);
         let columns = std::mem::take(&mut program.columns);
         let lowered = Lowered {
@@ -87,10 +99,21 @@ impl Lowering<'_> {
 }
 
 impl Lowered {
-    pub(crate) fn run(&self, columns: Vec<Column>, rows: usize, placement: &Placement) -> Result<Result<Vec<ArrayRef>, Fault>> {
+    pub(crate) fn run(
+        &self,
+        columns: Vec<Column>,
+        rows: usize,
+        placement: &Placement,
+    ) -> Result<Result<Vec<ArrayRef>, Fault>> {
         let on_gpu = match self.stays_on_cpu {
             true => None,
-            false => placement.run_on_gpu(|| Program { columns: columns.clone(), ..self.program.clone() }, rows)?,
+            false => placement.run_on_gpu(
+                || Program {
+                    columns: columns.clone(),
+                    ..self.program.clone()
+                },
+                rows,
+            )?,
         };
         let buffers = on_gpu.unwrap_or_else(|| {
             placement.count_cpu_rows(rows);
@@ -103,10 +126,17 @@ impl Lowered {
             }
         }
         let arrays = self.results.iter().map(|result| {
-            let nulls = result.validity.map(bits).map(NullBuffer::new).filter(|nulls| nulls.null_count() > 0);
+            let nulls = result
+                .validity
+                .map(bits)
+                .map(NullBuffer::new)
+                .filter(|nulls| nulls.null_count() > 0);
             let data = buffers[result.data].clone();
             let Some(sources) = result.sources else {
-                let array = ArrayData::builder(result.data_type.clone()).len(rows).add_buffer(data).nulls(nulls);
+                let array = ArrayData::builder(result.data_type.clone())
+                    .len(rows)
+                    .add_buffer(data)
+                    .nulls(nulls);
                 return Ok(make_array(array.build()?));
             };
             let positions = UInt32Array::new(ScalarBuffer::new(data, 0, rows), nulls);
@@ -115,7 +145,13 @@ impl Lowered {
         arrays.collect::<Result<_>>().map(Ok)
     }
 
-    fn fetch_wide(&self, data_type: &DataType, sources: Sources, positions: &UInt32Array, buffers: &[Buffer]) -> Result<ArrayRef> {
+    fn fetch_wide(
+        &self,
+        data_type: &DataType,
+        sources: Sources,
+        positions: &UInt32Array,
+        buffers: &[Buffer],
+    ) -> Result<ArrayRef> {
         if let Sources::One(number) = sources {
             match &self.wide_sources[number] {
                 Input::Scalar(values) => return Ok(take(values, positions, None)?),
@@ -132,13 +168,22 @@ impl Lowered {
         // The sources of other results may be of other types, so a null stands in for them.
         let null = new_null_array(data_type, 1);
         let arrays = self.wide_sources.iter().map(Input::array);
-        let arrays = arrays.map(|array| if array.data_type() == data_type { array } else { &null });
+        let arrays = arrays.map(|array| {
+            if array.data_type() == data_type {
+                array
+            } else {
+                &null
+            }
+        });
         let arrays: Vec<&dyn Array> = arrays.chain([&null]).map(AsRef::as_ref).collect();
         let pick = |(row, position): (usize, Option<u32>)| match (position, source_of(row)) {
             (None, _) => (self.wide_sources.len(), 0),
             (_, source) if matches!(self.wide_sources[source], Input::Column(_)) => (source, row),
             (Some(position), source) => (source, position as usize),
         };
-        Ok(interleave(&arrays, &positions.iter().enumerate().map(pick).collect::<Vec<_>>())?)
+        Ok(interleave(
+            &arrays,
+            &positions.iter().enumerate().map(pick).collect::<Vec<_>>(),
+        )?)
     }
 }

@@ -46,12 +46,19 @@ impl Lowering<'_> {
             Input::Scalar(value) => Some(Seen::Scalar(value.clone())),
             Input::Column(values) => Column::of(values).map(|_| Seen::Column(Nulls::of(values))),
         });
-        let loaded = self.leaves_read.iter().filter_map(|id| match *self.expression.node(*id) {
-            Node::Input(number) if matches!(self.inputs[number], Input::Column(_)) => Some(number),
-            _ => None,
-        });
+        let loaded = self
+            .leaves_read
+            .iter()
+            .filter_map(|id| match *self.expression.node(*id) {
+                Node::Input(number) if matches!(self.inputs[number], Input::Column(_)) => {
+                    Some(number)
+                }
+                _ => None,
+            });
         Some(Reusable {
-            seen: seen.collect::<Option<_>>().filter(|_| !self.has_read_rows)?,
+            seen: seen
+                .collect::<Option<_>>()
+                .filter(|_| !self.has_read_rows)?,
             loaded: loaded.collect(),
             expression: self.expression.clone(),
             lowered,

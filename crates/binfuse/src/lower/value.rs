@@ -50,9 +50,10 @@ impl Lowering<'_> {
         let array = input.array();
         let data = match (Column::of(array), input) {
             (Some(column), Input::Column(_)) => Data::Lane(self.code.load(column)),
-            (Some(column), Input::Scalar(_)) => {
-                Data::Lane(self.code.constant_from_bits(column.storage.lane(), first_bits(&column)))
-            }
+            (Some(column), Input::Scalar(_)) => Data::Lane(
+                self.code
+                    .constant_from_bits(column.storage.lane(), first_bits(&column)),
+            ),
             (None, _) => {
                 let first = self.code.constant(0_u32);
                 self.wide(input.clone(), first)

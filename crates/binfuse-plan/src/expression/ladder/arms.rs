@@ -10,9 +10,9 @@ use arrow::datatypes::DataType;
 use foldhash::HashMap;
 
 use super::{Branch, join_literals};
-use crate::{Result, lists};
 use crate::expression::{Arithmetic, Builder, MAX_BRANCHES, Node, NodeId};
 use crate::program::{NanOrder, Relation};
+use crate::{Result, lists};
 
 /// How far into a result its literals are looked for.
 const DEPTH: usize = 6;
@@ -28,9 +28,10 @@ impl Formula {
     fn of(builder: &Builder, id: NodeId, depth: usize) -> Self {
         match *builder.node(id) {
             Node::Literal(_) => Self::Literal,
-            Node::Arithmetic(op, left, right) if depth > 0 => {
-                Self::Arithmetic(op, Box::new([left, right].map(|id| Self::of(builder, id, depth - 1))))
-            }
+            Node::Arithmetic(op, left, right) if depth > 0 => Self::Arithmetic(
+                op,
+                Box::new([left, right].map(|id| Self::of(builder, id, depth - 1))),
+            ),
             _ => Self::Other(id),
         }
     }
@@ -38,15 +39,21 @@ impl Formula {
 
 /// Branches that give `results[rung]`, and hold for no rung without one. `None` if there would
 /// be too many.
-pub(super) fn merge(builder: &mut Builder, rung: NodeId, results: &[Option<NodeId>]) -> Result<Option<Vec<Branch>>> {
+pub(super) fn merge(
+    builder: &mut Builder,
+    rung: NodeId,
+    results: &[Option<NodeId>],
+) -> Result<Option<Vec<Branch>>> {
     let mut numbers: HashMap<Formula, u32> = HashMap::default();
     let mut examples = Vec::new();
     let family_of = |result: &Option<NodeId>| {
         result.map_or(u32::MAX, |id| {
-            *numbers.entry(Formula::of(builder, id, DEPTH)).or_insert_with(|| {
-                examples.push(id);
-                examples.len() as u32 - 1
-            })
+            *numbers
+                .entry(Formula::of(builder, id, DEPTH))
+                .or_insert_with(|| {
+                    examples.push(id);
+                    examples.len() as u32 - 1
+                })
         })
     };
     let families: Vec<u32> = results.iter().map(family_of).collect();
@@ -60,7 +67,11 @@ pub(super) fn merge(builder: &mut Builder, rung: NodeId, results: &[Option<NodeI
         let member = |(result, family): (&Option<NodeId>, &u32)| {
             result.filter(|_| *family == number).unwrap_or(example)
         };
-        let merged = merge_family(builder, rung, results.iter().zip(&families).map(member).collect())?;
+        let merged = merge_family(
+            builder,
+            rung,
+            results.iter().zip(&families).map(member).collect(),
+        )?;
         let wanted = builder.literal(Arc::new(UInt32Array::from(vec![number])));
         let is_chosen = Node::Compare(Relation::Equal, NanOrder::Unordered, family, wanted);
         branches.push((builder.push(is_chosen, DataType::Boolean), merged));
@@ -82,8 +93,14 @@ fn merge_family(builder: &mut Builder, rung: NodeId, members: Vec<NodeId>) -> Re
         _ => None,
     };
     let (lefts, rights) = members.iter().filter_map(operands).unzip();
-    let (left, right) = (merge_family(builder, rung, lefts)?, merge_family(builder, rung, rights)?);
-    Ok(builder.push(Node::Arithmetic(op, left, right), builder.data_type(first).clone()))
+    let (left, right) = (
+        merge_family(builder, rung, lefts)?,
+        merge_family(builder, rung, rights)?,
+    );
+    Ok(builder.push(
+        Node::Arithmetic(op, left, right),
+        builder.data_type(first).clone(),
+    ))
 }
 
 fn gather(builder: &mut Builder, values: ArrayRef, rung: NodeId) -> Result<NodeId> {

@@ -49,11 +49,17 @@ impl Test {
                     return None;
                 };
                 let x_is_left = builder.literal_of(right).is_some();
-                let (x, value) = if x_is_left { (left, right) } else { (right, left) };
-                let is_usable = is_threshold(builder.literal_of(value)?) && nan_order != NanOrder::Unordered;
+                let (x, value) = if x_is_left {
+                    (left, right)
+                } else {
+                    (right, left)
+                };
+                let is_usable =
+                    is_threshold(builder.literal_of(value)?) && nan_order != NanOrder::Unordered;
                 (is_usable && is_subject(x)).then_some(())?;
                 order = Some(nan_order);
-                let [at_least, above] = [Side::Right, Side::Left].map(|side| Threshold { value, side });
+                let [at_least, above] =
+                    [Side::Right, Side::Left].map(|side| Threshold { value, side });
                 match (relation, x_is_left) {
                     (Relation::Equal, _) => {
                         interval.from.push(at_least);

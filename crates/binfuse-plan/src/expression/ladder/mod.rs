@@ -30,7 +30,10 @@ pub(super) fn rewrite(
     branches: &[Branch],
     mut otherwise: NodeId,
 ) -> Result<Option<(Vec<Branch>, NodeId)>> {
-    let tests: Vec<_> = branches.iter().map(|(condition, _)| Test::of(builder, *condition)).collect();
+    let tests: Vec<_> = branches
+        .iter()
+        .map(|(condition, _)| Test::of(builder, *condition))
+        .collect();
     let mut rewritten = Vec::new();
     let mut rest = branches;
     for run in tests.chunk_by(|a, b| a.as_ref().map(|a| a.x) == b.as_ref().map(|b| b.x)) {
@@ -43,7 +46,9 @@ pub(super) fn rewrite(
         };
         // At the end of the branches, rungs that nothing claims go to the default.
         let default = rest.is_empty().then_some(otherwise);
-        let results = winners.iter().map(|winner| winner.map(|at| these[at].1).or(default));
+        let results = winners
+            .iter()
+            .map(|winner| winner.map(|at| these[at].1).or(default));
         let results: Vec<_> = results.collect();
         let Some(mut merged) = arms::merge(builder, rung, &results)? else {
             return Ok(None);
@@ -59,13 +64,19 @@ pub(super) fn rewrite(
 }
 
 /// The node that finds a row's rung, and the first test that holds on each rung.
-fn find_winners(builder: &mut Builder, tests: &[&Test]) -> Result<Option<(NodeId, Vec<Option<usize>>)>> {
+fn find_winners(
+    builder: &mut Builder,
+    tests: &[&Test],
+) -> Result<Option<(NodeId, Vec<Option<usize>>)>> {
     let order = tests.iter().find_map(|test| test.order);
     let Some(order) = order.filter(|_| tests.len() >= SHORTEST) else {
         return Ok(None);
     };
     let bounds = |interval: &Interval| [&interval.from[..], &interval.until[..]].concat();
-    let all = tests.iter().flat_map(|test| &test.intervals).flat_map(bounds);
+    let all = tests
+        .iter()
+        .flat_map(|test| &test.intervals)
+        .flat_map(bounds);
     let rungs = Rungs::new(builder, all.collect())?;
 
     let null_rung = rungs.sides.len() + 1;
@@ -73,8 +84,18 @@ fn find_winners(builder: &mut Builder, tests: &[&Test]) -> Result<Option<(NodeId
     let mut unclaimed = BTreeSet::from_iter(0..null_rung);
     for (number, test) in tests.iter().enumerate() {
         for interval in &test.intervals {
-            let first = interval.from.iter().map(|bound| rungs.after(bound)).max().unwrap_or(0);
-            let end = interval.until.iter().map(|bound| rungs.after(bound)).min().unwrap_or(null_rung);
+            let first = interval
+                .from
+                .iter()
+                .map(|bound| rungs.after(bound))
+                .max()
+                .unwrap_or(0);
+            let end = interval
+                .until
+                .iter()
+                .map(|bound| rungs.after(bound))
+                .min()
+                .unwrap_or(null_rung);
             for rung in unclaimed.extract_if(first..end.max(first), |_| true) {
                 winners[rung] = Some(number);
             }
@@ -106,7 +127,8 @@ impl Rungs {
         // `x >= c` is passed before `x > c`.
         let is_strict = |at: usize| thresholds[at].side == Side::Left;
         let compare = |a: &usize, b: &usize| {
-            keys.compare(*a, &keys, *b).then(is_strict(*a).cmp(&is_strict(*b)))
+            keys.compare(*a, &keys, *b)
+                .then(is_strict(*a).cmp(&is_strict(*b)))
         };
         let mut sorted: Vec<usize> = (0..thresholds.len()).collect();
         sorted.sort_by(compare);
@@ -116,7 +138,10 @@ impl Rungs {
             first_rung_after.extend(equal.iter().map(|at| (thresholds[*at], distinct.len())));
         }
         Ok(Self {
-            sides: distinct.iter().map(|at| thresholds[*at as usize].side).collect(),
+            sides: distinct
+                .iter()
+                .map(|at| thresholds[*at as usize].side)
+                .collect(),
             values: take(&values, &UInt32Array::from(distinct), None)?,
             first_rung_after,
         })
@@ -129,7 +154,10 @@ impl Rungs {
 
 /// The values of literal nodes as one array.
 fn join_literals(builder: &Builder, literals: impl Iterator<Item = NodeId>) -> Result<ArrayRef> {
-    let values: Vec<_> = literals.filter_map(|id| builder.literal_of(id)).map(AsRef::as_ref).collect();
+    let values: Vec<_> = literals
+        .filter_map(|id| builder.literal_of(id))
+        .map(AsRef::as_ref)
+        .collect();
     let joined = concat(&values)?;
     // Views would keep a buffer for every literal, and pass them all on with each batch.
     Ok(match joined.data_type() {

@@ -1,0 +1,111 @@
+"""binfuse.sql, and the functions in the datafusion package."""
+
+import datafusion
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+import binfuse
+
+
+@pytest.mark.parametrize("make", [pl.DataFrame, pd.DataFrame, pa.table])
+def test_tables_from_each_library(make):
+    result = binfuse.sql("SET binfuse.fuse = true; SELECT x, where(x > 0, cut(x, [2], ['a', 'b']), s) AS y FROM T;", T=make({"x": [0, 5], "s": ["no", "no"]}))
+    assert pl.DataFrame(result).rows() == [(0, "no"), (5, "b")]
+    assert pa.table(result).num_rows == len(result) == 2
+
+
+def test_rows_keep_their_order_and_their_memory():
+    table = pa.table({"x": np.arange(100_000)})
+    found = pa.table(binfuse.sql("SELECT x, bucketize(x, [50000]) AS bin FROM t", t=table))
+    assert found["x"].equals(table["x"])
+    assert found["x"].chunk(0).buffers()[1].address == table["x"].chunk(0).buffers()[1].address
+
+
+def test_polars_types():
+    frame = pl.DataFrame({"none": [None], "size": pl.Series(["b"], dtype=pl.Enum(["b", "a"])), "list": [[1, 3]]})
+    assert pl.DataFrame(binfuse.sql("SELECT none, size = 'b', searchsorted(list, 2) FROM t", t=frame)).row(0) == (None, True, 1)
+
+
+@pytest.mark.parametrize(
+    ("query", "table", "error", "message"),
+    [
+        ("SELECT searchsorted([2, 1], x) FROM t", pl.DataFrame({"x": [1]}), ValueError, "must be sorted"),
+        ("SELECT 1 / x FROM t", pl.DataFrame({"x": [0]}), ZeroDivisionError, "Divide by zero"),
+        ("SELEC 1", pl.DataFrame({"x": [0]}), ValueError, "SELEC"),
+        ("SELECT 1", [1], TypeError, "table t is a list"),
+        ("SELECT 1", pl.DataFrame({"x": pl.Series([1], dtype=pl.Int128)}), TypeError, "128-bit"),
+    ],
+)
+def test_errors(query, table, error, message):
+    with pytest.raises(error, match=message):
+        binfuse.sql(query, t=table)
+
+
+def test_ctrl_c_stops_a_query_and_other_threads_run_meanwhile(python):
+    script = """
+import binfuse, os, signal, threading
+threading.Timer(0.5, os.kill, [os.getpid(), signal.SIGINT]).start()
+try:
+    binfuse.sql("SELECT sum(weight) FROM window_series('hann', 1000000000000000)")
+except KeyboardInterrupt:
+    print(len(binfuse.sql("SELECT 1")))
+"""
+    assert python(script) == "1"
+
+
+def test_a_forked_process_can_query(python):
+    script = """
+import binfuse, os
+binfuse.sql("SELECT 1")
+if os.fork():
+    os.wait()
+else:
+    print(len(binfuse.sql("SELECT 1")))
+"""
+    assert python(script) == "1"
+
+
+def test_importing_loads_no_other_library(python):
+    assert python("import binfuse, sys; print({'numpy', 'polars', 'datafusion'} & set(sys.modules))") == "set()"
+
+
+@pytest.fixture
+def ctx():
+    session = datafusion.SessionContext()
+    binfuse.datafusion.register(session)
+    session.from_pydict({"x": [0, 15, 99], "lists": [[1], [1], [1, 2]], "side": ["left", "right", "left"]}, "t")
+    return session
+
+
+@pytest.mark.parametrize(
+    ("expression", "expected"),
+    [
+        ("searchsorted([0, 15], x, 'right')", [1, 2, 2]),
+        ("searchsorted([15, 0], x, 'left', NULL, true)", [1, 0, 0]),
+        ("searchsorted(lists, x)", [0, 1, 2]),
+        ("searchsorted((SELECT array_agg(value ORDER BY value) FROM range(1000000)), x)", [0, 15, 99]),
+        ("cut(x, [0, 15], ['a', 'b', 'c'], 'left')", ["b", "c", "c"]),
+        ("lookup(x, [0, 15], [1, 2], [5, 20], 'both')", [1, 2, None]),
+        ("interp(x, [0, 30], [0, 1])", [0, 0.5, 1]),
+        ("bucketize(DATE '2020-01-01' + CAST(x AS INT), ['2020-01-10'])", [0, 1, 1]),
+        ("if_else(x, window_at('tukey', 1, 5, 1), -1)", [-1, 0.5, 0.5]),
+        ("window_weight('hann') OVER (ORDER BY x)", [0, 1, 0]),
+    ],
+)
+def test_the_datafusion_package(ctx, expression, expected):
+    assert ctx.sql(f"SELECT {expression} AS y FROM t ORDER BY x").to_pydict() == {"y": expected}
+
+
+def test_window_series_in_the_datafusion_package(ctx):
+    assert ctx.sql("SELECT * FROM window_series('hann', 3)").to_pydict() == {"i": [0, 1, 2], "weight": [0, 1, 0]}
+
+
+def test_errors_in_the_datafusion_package(ctx, monkeypatch):
+    with pytest.raises(Exception, match="side must be a constant"):
+        ctx.sql("SELECT searchsorted([1], x, side) FROM t").collect()
+    monkeypatch.setattr(datafusion, "__version__", "56.0.0")
+    with pytest.raises(ImportError, match="needs datafusion 55"):
+        binfuse.datafusion.register(ctx)
