@@ -82,18 +82,14 @@ def milliseconds(launch: Callable[[], object]) -> float:
     return statistics.median(times)
 
 
-def time_binfuse(
-    binary: Path, number: str, arrays: list[torch.Tensor]
-) -> list[list[float]]:
+def time_binfuse(binary: Path, number: str, arrays: list[torch.Tensor]) -> list[list[float]]:
     """Runs the example on values and lists of edges. It fails on any wrong answer."""
     with tempfile.TemporaryDirectory() as folder:
         files = [Path(folder, str(position)) for position in range(len(arrays))]
         for array, file in zip(arrays, files, strict=True):
             array.cpu().numpy().tofile(file)
         printed = subprocess.check_output([binary, "cuda", number, *files], text=True)
-    return [
-        [float(field) for field in line.split()[1:]] for line in printed.splitlines()
-    ]
+    return [[float(field) for field in line.split()[1:]] for line in printed.splitlines()]
 
 
 def measure(binary: Path, rows: int, number: str, distribution: str) -> Iterator[Case]:
@@ -110,18 +106,14 @@ def measure(binary: Path, rows: int, number: str, distribution: str) -> Iterator
     ours = time_binfuse(binary, number, [values, *tables])
     for edges, (resident, from_host) in zip(tables, ours, strict=True):
         in_torch = partial(torch.searchsorted, edges, values, out_int32=True, out=out)
-        in_cupy = partial(
-            cupy.searchsorted, cupy.from_dlpack(edges), cupy.from_dlpack(values)
-        )
+        in_cupy = partial(cupy.searchsorted, cupy.from_dlpack(edges), cupy.from_dlpack(values))
         rivals = milliseconds(in_torch), milliseconds(in_cupy)
         yield Case(number, distribution, len(edges), copy, *rivals, resident, from_host)
 
 
 def main() -> None:
     """Prints the table as it is measured."""
-    parser = argparse.ArgumentParser(
-        description="Times GPU search beside PyTorch and CuPy."
-    )
+    parser = argparse.ArgumentParser(description="Times GPU search beside PyTorch and CuPy.")
     parser.add_argument("binary", type=Path, help="the built example resident_search")
     parser.add_argument("--rows", type=int, default=2**27)
     options = parser.parse_args()
@@ -130,9 +122,7 @@ def main() -> None:
 
     print(f"{torch.cuda.get_device_name()}, {options.rows:,} rows, milliseconds.")
     print(f"PyTorch {torch.__version__}, CuPy {cupy.__version__}.\n")
-    print(
-        "| Type | Data | Edges | Copy | PyTorch | CuPy | binfuse | Ratio | From host memory |"
-    )
+    print("| Type | Data | Edges | Copy | PyTorch | CuPy | binfuse | Ratio | From host memory |")
     print("|---|---|--:|--:|--:|--:|--:|--:|--:|")
     ratios = []
     for number in TYPES:

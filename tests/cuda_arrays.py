@@ -36,36 +36,55 @@ class CudaArrays(unittest.TestCase):
             assert_array_equal(jax.numpy.from_dlpack(found), expected)
 
     def test_types_strides_sorters_and_batches(self):
-        for dtype in "? i1 u1 i2 u2 i4 u4 i8 u8 f4 f8".split():
+        for dtype in ["?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f4", "f8"]:
             x, edges = (X * 99).astype(dtype), np.sort(RNG.integers(0, 99, 40))
-            found = array.searchsorted(binfuse.Edges(edges), cupy.asarray(x).T[::-2], side="right", dtype="u1")
+            found = array.searchsorted(
+                binfuse.Edges(edges), cupy.asarray(x).T[::-2], side="right", dtype="u1"
+            )
             assert_array_equal(host(found), np.searchsorted(edges, x.T[::-2], "right"))
         edges, x = torch.rand(3, 2, 50).cuda(), torch.rand(3, 2, 999).cuda()
         expected = torch.searchsorted(edges, x, sorter=edges.argsort())
-        assert_array_equal(host(array.searchsorted(edges, x, sorter=edges.argsort())), expected.cpu())
-        self.assertEqual(host(array.searchsorted(cupy.asarray(EDGES), 0.5)), np.searchsorted(EDGES, 0.5))
+        assert_array_equal(
+            host(array.searchsorted(edges, x, sorter=edges.argsort())), expected.cpu()
+        )
+        self.assertEqual(
+            host(array.searchsorted(cupy.asarray(EDGES), 0.5)), np.searchsorted(EDGES, 0.5)
+        )
         self.assertEqual(host(array.searchsorted([1], x[:0])).shape, (0, 2, 999))
 
     def test_where(self):
         x = cupy.asarray(X)
-        assert_array_equal(host(array.where(x[:, :1] > 0.5, x[0].astype("f4"), x)), np.where(X[:, :1] > 0.5, X[0].astype("f4"), X))
-        assert_array_equal(host(array.where(x > 0.5, x.astype("f2"), 2)), np.where(X > 0.5, X.astype("f2"), 2), strict=True)
+        assert_array_equal(
+            host(array.where(x[:, :1] > 0.5, x[0].astype("f4"), x)),
+            np.where(X[:, :1] > 0.5, X[0].astype("f4"), X),
+        )
+        assert_array_equal(
+            host(array.where(x > 0.5, x.astype("f2"), 2)),
+            np.where(X > 0.5, X.astype("f2"), 2),
+            strict=True,
+        )
         self.assertIs(array.where(x > 0.5, x[::-1], 0, out=x), x)
         assert_array_equal(x.get(), np.where(X > 0.5, X[::-1], 0))
 
     def test_windows_have_the_cpus_bits(self):
-        kinds = "hann hamming blackman bartlett flattop boxcar triang cosine bohman parzen barthann lanczos_periodic"
+        kinds = "hann hamming blackman bartlett flattop boxcar triang cosine bohman parzen"
+        kinds += " barthann lanczos_periodic"
         with_parameter = [("kaiser", 8.6), ("kaiser", 700), ("gaussian", 999), ("tukey", 0.3)]
         for kind, param in [*((kind, None) for kind in kinds.split()), *with_parameter]:
-            assert_array_equal(host(array.window(kind, 100_001, param=param, device="cuda")), array.window(kind, 100_001, param=param))
+            assert_array_equal(
+                host(array.window(kind, 100_001, param=param, device="cuda")),
+                array.window(kind, 100_001, param=param),
+            )
         out = torch.zeros(14).cuda()
         array.hanning(7, out=out[::2])
         assert_array_equal(out[::2].cpu(), array.hanning(7, dtype="f4"))
 
     def test_pending_work_on_the_producers_stream_is_awaited(self):
         x = torch.zeros(1 << 20, device="cuda")
-        array.searchsorted([0.5], x)
         with torch.cuda.stream(torch.cuda.Stream()):
+            # The first launch of each kernel waits for the whole card.
+            array.searchsorted([0.5], x.add_(1).add_(-1))
+            torch.cuda._sleep(1)
             torch.cuda._sleep(2_000_000_000)
             x += 1
             self.assertFalse(torch.cuda.current_stream().query())
@@ -78,10 +97,14 @@ class CudaArrays(unittest.TestCase):
         def memory_after(calls):
             for call in range(calls):
                 found = array.searchsorted(edges, torch.rand(1 << 17, device="cuda"))
-                [torch.from_dlpack, cupy.from_dlpack, lambda found: found.__dlpack__()][call % 3](found)
+                [torch.from_dlpack, cupy.from_dlpack, lambda found: found.__dlpack__()][call % 3](
+                    found
+                )
             with open("/proc/self/statm") as status:
                 resident = int(status.read().split()[1]) * 4096
-            return np.array([-torch.cuda.mem_get_info()[0], torch.cuda.memory_allocated(), resident])
+            return np.array(
+                [-torch.cuda.mem_get_info()[0], torch.cuda.memory_allocated(), resident]
+            )
 
         before = memory_after(300)
         self.assertLess((memory_after(3000) - before).max(), 16 << 20)
@@ -90,7 +113,11 @@ class CudaArrays(unittest.TestCase):
         x = torch.rand(5).cuda()
         for call, error, message in [
             (lambda: array.searchsorted(EDGES, x), ValueError, "different devices: cpu and cuda:0"),
-            (lambda: array.searchsorted([1], x, out=np.zeros(5, int)), ValueError, "different devices"),
+            (
+                lambda: array.searchsorted([1], x, out=np.zeros(5, int)),
+                ValueError,
+                "different devices",
+            ),
             (lambda: array.searchsorted([1], x, device="cpu"), ValueError, "cannot run on cpu"),
             (lambda: array.searchsorted([2, 1], x), ValueError, "must be sorted"),
             (lambda: array.searchsorted([1], x.half()), TypeError, "cannot search float16"),

@@ -34,7 +34,8 @@ class Edges:
 
             self._values = checked_copy(edges, sorter, self._descending)
         else:
-            from binfuse.polars._constants import are_bare_floats, checked_copy as checked_series
+            from binfuse.polars._constants import are_bare_floats
+            from binfuse.polars._constants import checked_copy as checked_series
 
             self._values = checked_series(edges, sorter, self._descending)
             self._are_bare_floats = are_bare_floats(edges, self._values)
@@ -61,4 +62,6 @@ class Edges:
         return f"<binfuse.Edges: {len(self)} of {self._values.dtype}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: self.__dict__[name] for name in ("_values", "_descending", "_are_bare_floats")}
+        return {
+            name: self.__dict__[name] for name in ("_values", "_descending", "_are_bare_floats")
+        }

@@ -22,7 +22,11 @@ def python():
 
     def run(script, stdin=b"", **environment):
         done = subprocess.run(
-            [sys.executable, "-c", script], input=stdin, capture_output=True, env=os.environ | environment, timeout=120
+            [sys.executable, "-c", script],
+            input=stdin,
+            capture_output=True,
+            env=os.environ | environment,
+            timeout=120,
         )
         assert done.returncode == 0, done.stderr.decode()
         return done.stdout.decode().strip()

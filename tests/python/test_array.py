@@ -16,7 +16,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import binfuse
 from binfuse import array
 
-REALS = "? i1 u1 i2 u2 i4 u4 i8 u8 f2 f4 f8 g".split()
+REALS = ["?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8", "g"]
 NUMBERS = [*REALS, "F", "D", "G"]
 shapes = arrays.array_shapes(min_dims=0, max_dims=3, min_side=0, max_side=4)
 sides = st.sampled_from(["left", "right"])
@@ -25,20 +25,30 @@ sides = st.sampled_from(["left", "right"])
 def filled(dtype, shape):
     """Hypothesis cannot draw long doubles, so they get a little more than a double holds."""
     if dtype in "gG":
-        return arrays.arrays("d" if dtype == "g" else "D", shape).map(lambda values: np.asarray(values * (1 + np.finfo("g").eps)))
+        return arrays.arrays("d" if dtype == "g" else "D", shape).map(
+            lambda values: np.asarray(values * (1 + np.finfo("g").eps))
+        )
     return arrays.arrays(dtype, shape)
 
 
 @st.composite
 def laid_out(draw, values):
     """The same values with other strides, alignment and byte order."""
-    dtype = values.dtype.newbyteorder() if draw(st.booleans()) and values.dtype.char not in "gG" else values.dtype
+    dtype = (
+        values.dtype.newbyteorder()
+        if draw(st.booleans()) and values.dtype.char not in "gG"
+        else values.dtype
+    )
     axes = draw(st.permutations(range(values.ndim)))
     steps = [draw(st.sampled_from([1, 1, -1, 2, -3])) for _ in axes]
     shape = [values.shape[axis] * abs(steps[axis]) for axis in axes]
     skipped = draw(st.sampled_from([0, 0, 1]))
     memory = np.zeros(int(np.prod(shape)) * dtype.itemsize + skipped, "u1")[skipped:]
-    moved = memory.view(dtype).reshape(shape).transpose(np.argsort(axes))[(*(slice(None, None, step) for step in steps), ...)]
+    moved = (
+        memory.view(dtype)
+        .reshape(shape)
+        .transpose(np.argsort(axes))[(*(slice(None, None, step) for step in steps), ...)]
+    )
     moved[...] = values
     return moved
 
@@ -54,17 +64,35 @@ def test_searchsorted_is_numpys(data, dtype, shape, side):
         x.flat[::2] = unsorted[: (x.size + 1) // 2]
     edges, x = np.sort(unsorted), data.draw(laid_out(x))
     expected = np.searchsorted(edges, x, side)
-    assert_array_equal(array.searchsorted(data.draw(laid_out(edges)), x, side=side), expected, strict=True)
+    assert_array_equal(
+        array.searchsorted(data.draw(laid_out(edges)), x, side=side), expected, strict=True
+    )
     sorter = data.draw(laid_out(np.argsort(unsorted).astype("u2")))
-    assert_array_equal(array.searchsorted(unsorted, x, side=side, sorter=sorter, dtype="i1"), expected)
-    assert_array_equal(array.bucketize(x, binfuse.Edges(unsorted, sorter), closed="left" if side == "right" else "right"), expected)
+    assert_array_equal(
+        array.searchsorted(unsorted, x, side=side, sorter=sorter, dtype="i1"), expected
+    )
+    assert_array_equal(
+        array.bucketize(
+            x, binfuse.Edges(unsorted, sorter), closed="left" if side == "right" else "right"
+        ),
+        expected,
+    )
     other_side = "left" if side == "right" else "right"
-    assert_array_equal(array.searchsorted(edges[::-1], x, side=other_side, descending=True), edges.size - expected)
+    assert_array_equal(
+        array.searchsorted(edges[::-1], x, side=other_side, descending=True), edges.size - expected
+    )
 
 
 def exact(value):
     if isinstance(value, np.floating):
-        return (np.isnan(value), Fraction(*value.as_integer_ratio()) if np.isfinite(value) else 0 if np.isnan(value) else float(value))
+        return (
+            np.isnan(value),
+            Fraction(*value.as_integer_ratio())
+            if np.isfinite(value)
+            else 0
+            if np.isnan(value)
+            else float(value),
+        )
     return False, int(value)
 
 
@@ -73,17 +101,36 @@ def test_mixed_types_compare_exactly(data, edge_type, x_type, side):
     edges = np.sort(data.draw(filled(edge_type, st.integers(0, 9))))
     x = np.concatenate([data.draw(filled(x_type, 4)), edges.astype(x_type)])
     search = bisect.bisect_left if side == "left" else bisect.bisect_right
-    assert array.searchsorted(edges, x, side=side).tolist() == [search(edges, exact(value), key=exact) for value in x]
+    assert array.searchsorted(edges, x, side=side).tolist() == [
+        search(edges, exact(value), key=exact) for value in x
+    ]
 
 
-@given(st.data(), arrays.array_shapes(max_dims=2, min_side=0, max_side=3), st.integers(1, 80), st.sampled_from([0, 1, 5, 300]), sides)
+@given(
+    st.data(),
+    arrays.array_shapes(max_dims=2, min_side=0, max_side=3),
+    st.integers(1, 80),
+    st.sampled_from([0, 1, 5, 300]),
+    sides,
+)
 def test_batches_are_pytorchs(data, outer, edge_count, value_count, side):
     rng = np.random.default_rng(data.draw(st.integers(0, 99)))
-    edges, x = (rng.integers(0, 50, (*outer, count)).astype("f4") for count in (edge_count, value_count))
+    edges, x = (
+        rng.integers(0, 50, (*outer, count)).astype("f4") for count in (edge_count, value_count)
+    )
     sorter = np.argsort(edges)
-    expected = torch.searchsorted(*map(torch.tensor, (edges, x)), side=side, sorter=torch.tensor(sorter)).numpy()
-    assert_array_equal(array.searchsorted(data.draw(laid_out(edges)), data.draw(laid_out(x)), side=side, sorter=sorter), expected)
-    assert_array_equal(array.searchsorted(torch.tensor(np.sort(edges)), torch.tensor(x), side=side), expected)
+    expected = torch.searchsorted(
+        *map(torch.tensor, (edges, x)), side=side, sorter=torch.tensor(sorter)
+    ).numpy()
+    assert_array_equal(
+        array.searchsorted(
+            data.draw(laid_out(edges)), data.draw(laid_out(x)), side=side, sorter=sorter
+        ),
+        expected,
+    )
+    assert_array_equal(
+        array.searchsorted(torch.tensor(np.sort(edges)), torch.tensor(x), side=side), expected
+    )
 
 
 def test_times_in_different_units():
@@ -91,13 +138,15 @@ def test_times_in_different_units():
     instants = np.array(["2019-12-31T23:59:59.999999999", "2020-01-01", "NaT"], "M8[ns]")
     assert array.searchsorted(days, instants, side="right").tolist() == [1, 2, 4]
     assert array.searchsorted(instants, days).tolist() == [0, 1, 2, 2]
-    with pytest.raises(ValueError, match="9999-01-01 at position 1 .* follows NaT"):
+    with pytest.raises(ValueError, match=r"9999-01-01 at position 1 .* follows NaT"):
         array.searchsorted(days[::-1], days)
 
 
 def test_scalars():
     single = np.array([0.7], "f4")
-    assert [array.searchsorted(single, value, side="right") for value in (0.7, np.float64(0.6999999), 1)] == [1, 0, 1]
+    assert [
+        array.searchsorted(single, value, side="right") for value in (0.7, np.float64(0.6999999), 1)
+    ] == [1, 0, 1]
     assert array.searchsorted(single, 0.7) == 0 and array.searchsorted(single, np.float64(0.7)) == 1
     assert type(array.searchsorted([], 7)) is np.int64
     assert array.searchsorted([2**63 - 1], 2**63) == 1
@@ -107,14 +156,28 @@ def test_results_keep_the_memory_order():
     x = np.zeros((2, 3, 4)).transpose(1, 2, 0)
     assert array.searchsorted([1], x).strides == x.strides
     fortran = np.zeros((2, 3), order="F")
-    assert [array.where(True, fortran, 0, order=order).flags.f_contiguous for order in "KCFA"] == [True, False, True, True]
+    assert [array.where(True, fortran, 0, order=order).flags.f_contiguous for order in "KCFA"] == [
+        True,
+        False,
+        True,
+        True,
+    ]
     assert array.where(np.zeros((2, 3)), fortran, 0, order="A").flags.c_contiguous
 
 
-@given(st.data(), arrays.mutually_broadcastable_shapes(num_shapes=3, min_side=0, max_side=4, max_dims=3))
+@given(
+    st.data(),
+    arrays.mutually_broadcastable_shapes(num_shapes=3, min_side=0, max_side=4, max_dims=3),
+)
 def test_where_is_numpys(data, broadcast):
-    dtypes = data.draw(st.tuples(*[st.sampled_from(NUMBERS)] * 3) | st.sampled_from([("?", "M8[s]", "M8[s]"), ("?", "U3", "U1")]))
-    given = [data.draw(laid_out(data.draw(filled(dtype, shape)))) for dtype, shape in zip(dtypes, broadcast.input_shapes, strict=True)]
+    dtypes = data.draw(
+        st.tuples(*[st.sampled_from(NUMBERS)] * 3)
+        | st.sampled_from([("?", "M8[s]", "M8[s]"), ("?", "U3", "U1")])
+    )
+    given = [
+        data.draw(laid_out(data.draw(filled(dtype, shape))))
+        for dtype, shape in zip(dtypes, broadcast.input_shapes, strict=True)
+    ]
     if dtypes[1] in NUMBERS and data.draw(st.booleans()):
         given[2] = data.draw(st.sampled_from([True, 1, 0.1, 1j]))
     expected = np.where(*given)
@@ -146,7 +209,9 @@ def test_inputs_are_neither_copied_nor_expanded():
 
 def test_other_threads_run_during_a_large_call():
     out = np.full(4_000_000, -1.0)
-    worker = threading.Thread(target=array.where, args=(np.ones(out.size), 1.0, 0.0), kwargs={"out": out})
+    worker = threading.Thread(
+        target=array.where, args=(np.ones(out.size), 1.0, 0.0), kwargs={"out": out}
+    )
     worker.start()
     seen = set()
     while worker.is_alive():
@@ -176,7 +241,9 @@ def test_tiny_samples():
 
 def test_host_arrays_on_a_named_gpu():
     x = np.arange(50_000, dtype="f4")
-    assert_array_equal(array.searchsorted(x[::7], x, device="wgpu"), np.searchsorted(x[::7], x), strict=True)
+    assert_array_equal(
+        array.searchsorted(x[::7], x, device="wgpu"), np.searchsorted(x[::7], x), strict=True
+    )
     with pytest.raises(RuntimeError, match="cannot use the device cuda:99"):
         array.searchsorted(x[::7], x, device="cuda:99")
 
@@ -187,16 +254,40 @@ HUGE = np.broadcast_to(1.0, (2**25, 2**25))
 @pytest.mark.parametrize(
     ("call", "error", "message"),
     [
-        (lambda out: array.searchsorted([1, 3, 2], [1, 2], out=out), ValueError, "2 at position 2 .* follows 3"),
-        (lambda out: array.searchsorted([[1, 2], [2, 1]], [[1], [2]], out=out[:, None]), ValueError, "must be sorted"),
-        (lambda out: array.searchsorted([10, 20, 30], [5, 5], sorter=[0, 1, 99], out=out), ValueError, "99 at position 2"),
+        (
+            lambda out: array.searchsorted([1, 3, 2], [1, 2], out=out),
+            ValueError,
+            "2 at position 2 .* follows 3",
+        ),
+        (
+            lambda out: array.searchsorted([[1, 2], [2, 1]], [[1], [2]], out=out[:, None]),
+            ValueError,
+            "must be sorted",
+        ),
+        (
+            lambda out: array.searchsorted([10, 20, 30], [5, 5], sorter=[0, 1, 99], out=out),
+            ValueError,
+            "99 at position 2",
+        ),
         (lambda out: array.searchsorted([[1], [2]], [[1, 2]]), ValueError, "on all but the last"),
         (lambda out: array.searchsorted([2, 10], "3"), TypeError, "cannot compare"),
         (lambda out: array.searchsorted(range(300), 1, dtype="u1"), ValueError, "too small"),
-        (lambda out: array.searchsorted([1], [1, 2], side="up", out=out), ValueError, "side must be"),
+        (
+            lambda out: array.searchsorted([1], [1, 2], side="up", out=out),
+            ValueError,
+            "side must be",
+        ),
         (lambda out: array.searchsorted([1], [1], out=out), ValueError, "out has shape"),
-        (lambda out: array.searchsorted([1], [1, 2], dtype="i4", out=out), TypeError, "out has type"),
-        (lambda out: array.searchsorted([1], [1, 2], out=np.broadcast_to(out, 2)), ValueError, "read-only"),
+        (
+            lambda out: array.searchsorted([1], [1, 2], dtype="i4", out=out),
+            TypeError,
+            "out has type",
+        ),
+        (
+            lambda out: array.searchsorted([1], [1, 2], out=np.broadcast_to(out, 2)),
+            ValueError,
+            "read-only",
+        ),
         (lambda out: array.searchsorted([1], np.ma.array([1])), TypeError, "masked"),
         (lambda out: array.where(False, np.uint8(1), 300), OverflowError, "300"),
         (lambda out: array.where([1, 0], [1, 2, 3], 0), ValueError, "broadcast"),

@@ -10,7 +10,10 @@ import pytest
 ROOT = Path(__file__).parents[2]
 
 
-@pytest.mark.parametrize("name", ["", "._edges", ".datafusion", ".polars", ".array._search", ".array._where", ".array._windows"])
+@pytest.mark.parametrize(
+    "name",
+    ["", "._edges", ".datafusion", ".polars", ".array._search", ".array._where", ".array._windows"],
+)
 def test_docstrings(name):
     failed, attempted = doctest.testmod(importlib.import_module(f"binfuse{name}"))
     assert attempted > 0 and failed == 0

@@ -6,7 +6,7 @@ from datetime import date
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import event, given
+from hypothesis import event, given, note
 from hypothesis import strategies as st
 
 import binfuse.polars as bf
@@ -17,7 +17,10 @@ NAN, INF = float("nan"), float("inf")
 
 
 def column(dtype, ordinary, awkward):
-    picks = [RNG.choice(np.array(awkward if RNG.random() < 0.3 else ordinary, object)) for _ in range(ROWS)]
+    picks = [
+        RNG.choice(np.array(awkward if RNG.random() < 0.3 else ordinary, object))
+        for _ in range(ROWS)
+    ]
     return pl.Series(picks, dtype=dtype)
 
 
@@ -39,14 +42,6 @@ FRAME = pl.DataFrame(
     }
 )
 
-integers = st.integers(-2, 9) | st.sampled_from([300, 2**31, 2**53 + 1, -(2**40)])
-floats = st.sampled_from([*HALVES, 0.1, -0.0, NAN, INF, -INF, 2.0**53])
-constants = st.one_of(integers.map(pl.lit), floats.map(pl.lit), st.sampled_from([pl.lit(3, pl.Int16), pl.lit(0.1, pl.Float32)]))
-columns = st.sampled_from(FRAME.columns[:8]).map(lambda name: pl.col(name))
-orders = st.sampled_from([operator.lt, operator.le, operator.gt, operator.ge, operator.eq, operator.ne])
-arithmetic = st.sampled_from([operator.add, operator.sub, operator.mul] * 3 + [operator.truediv, operator.floordiv])
-words, days = st.sampled_from("abcd").map(pl.lit), st.dates(date(2020, 1, 1), date(2020, 1, 9)).map(pl.lit)
-
 
 def chain(branches, default):
     built = pl
@@ -55,43 +50,85 @@ def chain(branches, default):
     return built.otherwise(default)
 
 
-def apply(function, *operands):
-    return function(*operands)
+class Generator:
+    """Random expressions. Nested strategies would take Hypothesis minutes just to describe."""
 
+    def __init__(self, random):
+        self.pick = random.choice
 
-@st.composite
-def ladders(draw, subjects, results):
-    others = [(pl.col("word"), words), (pl.col("size"), words), (pl.col("day"), days)]
-    subject, limits = draw(st.tuples(subjects, st.sampled_from([st.integers(0, 9).map(pl.lit), floats.map(pl.lit), constants])) | st.sampled_from(others))
-    tests = st.one_of(
-        st.builds(apply, orders, st.just(subject), limits),
-        st.builds(subject.is_between, limits, limits, st.sampled_from(["both", "left", "right", "none"])),
-        st.builds(lambda low, high: (subject >= low) & (subject < high), limits, limits),
-    )
-    return chain(draw(st.lists(st.tuples(tests, results), min_size=3, max_size=6)), draw(results | st.none()))
+    def any_of(self, *makers):
+        return self.pick(makers)()
 
+    def integer(self):
+        return pl.lit(self.pick([*range(-2, 10)] * 3 + [300, 2**31, 2**53 + 1, -(2**40)]))
 
-def conditions(values):
-    simple = st.one_of(st.builds(apply, orders, values, values), st.just(pl.col("flag")), values.map(pl.Expr.is_null), values.map(pl.Expr.is_not_null))
-    both = st.builds(apply, st.sampled_from([operator.and_, operator.or_, pl.all_horizontal]), simple, simple)
-    return simple | both | simple.map(operator.invert)
+    def floating(self):
+        return pl.lit(self.pick([*HALVES, 0.1, -0.0, NAN, INF, -INF, 2.0**53]))
 
+    def constant(self):
+        typed = [pl.lit(3, pl.Int16), pl.lit(0.1, pl.Float32), pl.lit(2.0, pl.Float64)]
+        return self.any_of(self.integer, self.floating, lambda: self.pick(typed))
 
-def larger(values):
-    return st.one_of(
-        st.builds(apply, arithmetic, values, values),
-        st.builds(apply, arithmetic, values, values),
-        st.builds(chain, st.lists(st.tuples(conditions(values), values), min_size=1, max_size=3), values | st.none()),
-        ladders(columns, integers.map(pl.lit)),
-        ladders(columns, floats.map(pl.lit)),
-        ladders(values, values),
-        st.builds(pl.Expr.cast, values, st.sampled_from([pl.Float64, pl.Float32, pl.Int64])),
-        st.builds(apply, st.sampled_from([operator.neg, abs, pl.Expr.max, lambda x: x.alias("other")]), values),
-        values.map(lambda x: bf.lookup(x, [0, 3], [0.5, 2.0])),
-    )
+    def word(self):
+        return pl.lit(self.pick("abcd"))
 
+    def compare(self, left, right):
+        return getattr(operator, self.pick(["lt", "le", "gt", "ge", "eq", "ne"]))(left, right)
 
-numbers = st.recursive(columns | columns | constants, larger, max_leaves=8)
+    def ladder(self, depth, result):
+        x, limit = self.pick(
+            [(self.number(depth), limit) for limit in (self.integer, self.floating, self.constant)]
+            * 2
+            + [(pl.col("word"), self.word), (pl.col("size"), self.word)]
+            + [(pl.col("day"), lambda: pl.lit(date(2020, 1, self.pick(range(1, 9)))))]
+        )
+        tests = [
+            lambda: self.compare(x, limit()),
+            lambda: x.is_between(limit(), limit(), self.pick(["both", "left", "right", "none"])),
+            lambda: (x >= limit()) & (x < limit()),
+        ]
+        branches = [(self.any_of(*tests), result()) for _ in range(self.pick([3, 4, 6]))]
+        return chain(branches, self.pick([result(), None]))
+
+    def condition(self, depth):
+        def simple():
+            return self.any_of(
+                lambda: self.compare(self.number(depth), self.number(0)),
+                lambda: self.pick(
+                    [pl.col("flag"), self.number(0).is_null(), self.number(0).is_not_null()]
+                ),
+            )
+
+        join = self.pick([operator.and_, operator.or_, pl.all_horizontal])
+        return self.any_of(simple, lambda: ~simple(), lambda: join(simple(), simple()))
+
+    def number(self, depth):
+        if depth == 0:
+            return self.any_of(*[lambda: pl.col(self.pick(FRAME.columns[:8]))] * 2, self.constant)
+
+        def part():
+            return self.number(self.pick(range(depth)))
+
+        arithmetic = getattr(
+            operator, self.pick(["add", "sub", "mul"] * 3 + ["truediv", "floordiv"])
+        )
+        return self.any_of(
+            *[lambda: arithmetic(part(), part())] * 4,
+            lambda: chain(
+                [(self.condition(depth - 1), part()) for _ in range(self.pick([1, 2]))], part()
+            ),
+            lambda: self.ladder(min(depth - 1, 1), self.pick([self.integer, self.floating, part])),
+            lambda: part().cast(self.pick([pl.Float64, pl.Float32, pl.Int64])),
+            lambda: self.pick([operator.neg, abs, pl.Expr.max, lambda x: x.alias("other")])(part()),
+            lambda: bf.lookup(part(), [0, 3], [0.5, 2.0]),
+        )
+
+    def expression(self):
+        return self.any_of(
+            *[lambda: self.number(self.pick([2, 3, 4]))] * 4,
+            lambda: self.ladder(1, self.word),
+            lambda: self.condition(2),
+        )
 
 
 def bits(series):
@@ -100,8 +137,10 @@ def bits(series):
     return [repr(value) for value in series]
 
 
-@given(larger(numbers) | ladders(numbers, words) | conditions(numbers))
-def test_fuse_changes_nothing(expr):
+@given(st.randoms(use_true_random=True))
+def test_fuse_changes_nothing(random):
+    expr = Generator(random).expression()
+    note(str(expr))
     try:
         expected = FRAME.select(expr).to_series()
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
@@ -121,8 +160,16 @@ x = pl.col("f64")
         (chain([(x < limit, limit) for limit in range(256)], -1), []),
         (chain([(pl.col("word") <= word, pl.lit(word * 2)) for word in "abc"], None), []),
         (chain([(x.is_between(limit, limit + 1), x * limit + 1) for limit in (1, 3, 5)], 0), []),
-        (pl.col("f32") * chain([(pl.col("i8") < limit, limit / 10) for limit in (1, 3, 5)], 0.9), []),
-        (pl.when(x > 0, pl.col("flag")).then(bf.interp(-x, [0, 1], [0, 1]) * pl.col("i32")).otherwise(0), []),
+        (
+            pl.col("f32") * chain([(pl.col("i8") < limit, limit / 10) for limit in (1, 3, 5)], 0.9),
+            [],
+        ),
+        (
+            pl.when(x > 0, pl.col("flag"))
+            .then(bf.interp(-x, [0, 1], [0, 1]) * pl.col("i32"))
+            .otherwise(0),
+            [],
+        ),
         (bf.bucketize(x.sqrt(), [1]) * (x / 3) + 1, ["sqrt", " / "]),
     ],
 )
@@ -130,5 +177,7 @@ def test_what_is_absorbed(expr, left_to_polars):
     query = FRAME.lazy().select(bf.fuse(expr))
     plan = query.explain()
     assert plan.count(":fused(") == 1
-    assert [part for part in ["sqrt", " / ", " * ", " + ", "when("] if part in plan] == left_to_polars
+    assert [
+        part for part in ["sqrt", " / ", " * ", " + ", "when("] if part in plan
+    ] == left_to_polars
     assert bits(query.collect().to_series()) == bits(FRAME.select(expr).to_series())

@@ -15,7 +15,9 @@ import binfuse
 import binfuse.polars as bf
 
 x, g = pl.col("x"), pl.col("g")
-FRAME = pl.DataFrame({"g": [1, 1, 2, 2, 2], "x": [5.0, 20.0, -1.0, None, 15.0], "i": [0, 1, 2, 3, 9]})
+FRAME = pl.DataFrame(
+    {"g": [1, 1, 2, 2, 2], "x": [5.0, 20.0, -1.0, None, 15.0], "i": [0, 1, 2, 3, 9]}
+)
 
 
 @pytest.fixture(params=["eager", "in-memory", "streaming"])
@@ -38,14 +40,30 @@ def plugin_calls(frame, expr):
     ("expr", "dtype", "expected"),
     [
         (bf.searchsorted([0, 15], "x", side="right"), pl.UInt32, [1, 2, 0, None, 2]),
-        (bf.searchsorted([0, 15, 9], x, sorter=[1, 2, 0], descending=True, dtype=pl.Int8), pl.Int8, [2, 0, 3, None, 0]),
+        (
+            bf.searchsorted([0, 15, 9], x, sorter=[1, 2, 0], descending=True, dtype=pl.Int8),
+            pl.Int8,
+            [2, 0, 3, None, 0],
+        ),
         (bf.bucketize(x, np.array([0, 15])), pl.UInt32, [1, 2, 0, None, 1]),
         (bf.cut(x, [0, 15], ["b", "a", "b"]), pl.Enum(["b", "a"]), ["a", "b", "b", None, "a"]),
-        (bf.lookup(x, [0, 15], pl.Series([1, None], dtype=pl.Int16)), pl.Int16, [1, None, None, None, None]),
-        (bf.lookup(x, [0, 15], ["a", "b"], ends=[5, 20], closed="left"), pl.String, [None, None, None, None, "b"]),
+        (
+            bf.lookup(x, [0, 15], pl.Series([1, None], dtype=pl.Int16)),
+            pl.Int16,
+            [1, None, None, None, None],
+        ),
+        (
+            bf.lookup(x, [0, 15], ["a", "b"], ends=[5, 20], closed="left"),
+            pl.String,
+            [None, None, None, None, "b"],
+        ),
         (bf.interp(x, [0, 20], [0, 1], outside="null"), pl.Float64, [0.25, 1.0, None, None, 0.75]),
         (bf.where(x > 5, x, 0), pl.Float64, [0.0, 20.0, 0.0, 0.0, 15.0]),
-        (bf.where(pl.col("i") < 5, x * bf.window_at("hann", "i", 5), -1), pl.Float64, [0.0, 10.0, -1.0, None, -1.0]),
+        (
+            bf.where(pl.col("i") < 5, x * bf.window_at("hann", "i", 5), -1),
+            pl.Float64,
+            [0.0, 10.0, -1.0, None, -1.0],
+        ),
         (x * bf.window("bartlett", dtype=pl.Float32), pl.Float64, [0.0, 10.0, -1.0, None, 0.0]),
     ],
 )
@@ -58,9 +76,14 @@ def test_functions(run, expr, dtype, expected):
 def test_contexts(run):
     bins = bf.bucketize(x, [0, 15])
     assert run(FRAME, lambda f: f.filter(bins == 1))["x"].to_list() == [5.0, 15.0]
-    assert run(FRAME, lambda f: f.group_by(g).agg(bins).sort(g))["x"].to_list() == [[1, 2], [0, None, 1]]
+    assert run(FRAME, lambda f: f.group_by(g).agg(bins).sort(g))["x"].to_list() == [
+        [1, 2],
+        [0, None, 1],
+    ]
     assert run(FRAME, lambda f: f.group_by(bins).len().sort(x))["len"].to_list() == [1, 1, 2, 1]
-    assert run(FRAME, lambda f: f.select(bf.window("triang").over(g, order_by=-pl.col("i"))))["window"].to_list() == [0.5, 0.5, 0.5, 1, 0.5]
+    assert run(FRAME, lambda f: f.select(bf.window("triang").over(g, order_by=-pl.col("i"))))[
+        "window"
+    ].to_list() == [0.5, 0.5, 0.5, 1, 0.5]
     inner = pl.concat_list(x, -x).list.eval(bf.bucketize(pl.element(), [0]))
     assert run(FRAME.head(1), lambda f: f.select(inner))["x"].to_list() == [[1, 0]]
     many = run(FRAME, lambda f: f.select(bf.bucketize(cs.numeric() * 2, [2]).name.suffix("_bin")))
@@ -69,21 +92,60 @@ def test_contexts(run):
 
 def test_edges_from_a_column_a_group_or_each_row(run):
     edges = pl.col("i").cast(pl.Float32) * 2
-    assert run(FRAME, lambda f: f.select(bf.searchsorted(edges, x)))["x"].to_list() == [3, 5, 0, None, 4]
-    assert run(FRAME, lambda f: f.select(bf.searchsorted(edges, x).over(g)))["x"].to_list() == [2, 2, 0, None, 2]
-    assert run(FRAME, lambda f: f.group_by(g).agg(bf.searchsorted("i", 2)).sort(g))["literal"].to_list() == [2, 0]
-    assert run(FRAME, lambda f: f.select(bf.searchsorted(x.drop_nulls().sort(), x)))["x"].to_list() == [1, 3, 0, None, 2]
-    assert run(FRAME, lambda f: f.select(bf.searchsorted(pl.col("i").implode(), x)))["x"].to_list() == [4, 5, 0, None, 5]
+    assert run(FRAME, lambda f: f.select(bf.searchsorted(edges, x)))["x"].to_list() == [
+        3,
+        5,
+        0,
+        None,
+        4,
+    ]
+    assert run(FRAME, lambda f: f.select(bf.searchsorted(edges, x).over(g)))["x"].to_list() == [
+        2,
+        2,
+        0,
+        None,
+        2,
+    ]
+    assert run(FRAME, lambda f: f.group_by(g).agg(bf.searchsorted("i", 2)).sort(g))[
+        "literal"
+    ].to_list() == [2, 0]
+    assert run(FRAME, lambda f: f.select(bf.searchsorted(x.drop_nulls().sort(), x)))[
+        "x"
+    ].to_list() == [1, 3, 0, None, 2]
+    assert run(FRAME, lambda f: f.select(bf.searchsorted(pl.col("i").implode(), x)))[
+        "x"
+    ].to_list() == [4, 5, 0, None, 5]
     per_row = pl.concat_list("i", pl.col("i") + 10)
     for lists in (per_row, per_row.list.to_array(2)):
-        assert run(FRAME, lambda f: f.select(bf.searchsorted(lists, x)))["x"].to_list() == [1, 2, 0, None, 1]  # noqa: B023
+        assert run(FRAME, lambda f, lists=lists: f.select(bf.searchsorted(lists, x)))[
+            "x"
+        ].to_list() == [
+            1,
+            2,
+            0,
+            None,
+            1,
+        ]
     constant = FRAME.with_columns(e=pl.lit(7))
-    assert run(constant, lambda f: f.select(bf.searchsorted("e", x)))["x"].to_list() == [0, 5, 0, None, 5]
+    assert run(constant, lambda f: f.select(bf.searchsorted("e", x)))["x"].to_list() == [
+        0,
+        5,
+        0,
+        None,
+        5,
+    ]
 
 
 def test_literals_broadcast(run):
-    assert run(FRAME, lambda f: f.with_columns(b=bf.bucketize(20, [0, 15])))["b"].to_list() == [2] * 5
-    assert run(FRAME, lambda f: f.with_columns(c=pl.lit(3)).select(bf.bucketize("c", [0])))["c"].to_list() == [1] * 5
+    assert (
+        run(FRAME, lambda f: f.with_columns(b=bf.bucketize(20, [0, 15])))["b"].to_list() == [2] * 5
+    )
+    assert (
+        run(FRAME, lambda f: f.with_columns(c=pl.lit(3)).select(bf.bucketize("c", [0])))[
+            "c"
+        ].to_list()
+        == [1] * 5
+    )
     assert run(FRAME, lambda f: f.select(bf.bucketize(x.max(), [0, 15])))["x"].to_list() == [2]
     assert run(FRAME, lambda f: f.select(bf.window("hann", n=3)))["window"].to_list() == [0, 1, 0]
 
@@ -91,10 +153,16 @@ def test_literals_broadcast(run):
 def test_slices_and_uneven_chunks(run):
     rows = 300_000
     rng = np.random.default_rng(1)
-    a, b = (pl.Series(rng.integers(0, 99, rows + 9)).set(pl.Series(rng.random(rows + 9) < 0.1), None) for _ in range(2))
+    a, b = (
+        pl.Series(rng.integers(0, 99, rows + 9)).set(pl.Series(rng.random(rows + 9) < 0.1), None)
+        for _ in range(2)
+    )
     a = pl.concat([a[1:2], a[2:70], a[70 : rows + 1]], rechunk=False)
     b = pl.concat([b[7:1000], b[1000 : rows + 7]], rechunk=False)
-    found = run(pl.DataFrame({"a": a, "b": b}), lambda f: f.select(bf.where(pl.col("a") > 9, bf.bucketize("b", range(99)), "a")))
+    found = run(
+        pl.DataFrame({"a": a, "b": b}),
+        lambda f: f.select(bf.where(pl.col("a") > 9, bf.bucketize("b", range(99)), "a")),
+    )
     assert_series_equal(found["b"], b.zip_with((a > 9).fill_null(False), a), check_names=False)
 
 
@@ -112,10 +180,18 @@ def test_slices_and_uneven_chunks(run):
         (pl.Categorical, "a", "b", "c"),
         (pl.Enum(["z", "é;", "a"]), "z", "é;", "a"),
         (pl.Date, date(1, 1, 1), date(2020, 1, 1), date(9999, 1, 1)),
-        (pl.Datetime("ms", "Asia/Tokyo"), *(datetime(2020, 1, day, tzinfo=UTC) for day in (1, 2, 3))),
+        (
+            pl.Datetime("ms", "Asia/Tokyo"),
+            *(datetime(2020, 1, day, tzinfo=UTC) for day in (1, 2, 3)),
+        ),
         (pl.Time, time(1), time(2), time(3)),
         (pl.Duration("ns"), timedelta(-1), timedelta(0), timedelta(1)),
-        (pl.Struct({"a": pl.UInt128, "b": pl.Enum(["z", "a"])}), {"a": 1, "b": "z"}, {"a": 1, "b": "a"}, {"a": 2, "b": "z"}),
+        (
+            pl.Struct({"a": pl.UInt128, "b": pl.Enum(["z", "a"])}),
+            {"a": 1, "b": "z"},
+            {"a": 1, "b": "a"},
+            {"a": 2, "b": "z"},
+        ),
     ],
     ids=str,
 )
@@ -128,7 +204,9 @@ def test_types_as_keys_and_as_values(dtype, low, middle, high):
     expected = pl.Series("x", [middle, None, middle, low], dtype)
     assert_series_equal(frame.select(bf.lookup(x, edges, edges))["x"], expected)
     assert_series_equal(frame.select(bf.lookup(x.implode(), edges, edges))["x"], expected.implode())
-    assert_series_equal(frame.select(bf.lookup(x, binfuse.Edges(edges), pl.lit(edges)))["x"], expected)
+    assert_series_equal(
+        frame.select(bf.lookup(x, binfuse.Edges(edges), pl.lit(edges)))["x"], expected
+    )
 
 
 def test_nested_and_null_types():
@@ -196,12 +274,26 @@ def test_where():
     assert values(bf.where("c", x, None), c=[True, False], x=[2**53 + 1, 1]) == [2**53 + 1, None]
     assert values(bf.where("c", x, pl.lit("none")), c=[True, False], x=["a", "b"]) == ["a", "none"]
     guarded = bf.where(x < 3, bf.window_at("hann", x, 3), x.abs() / 2)
-    assert pl.DataFrame({"x": [1, 1, 8]}).select(guarded.over(pl.lit(1)))["x"].to_list() == [1, 1, 4]
-    assert values(bf.fuse(pl.when(x != "x").then(bf.bucketize(x.cast(pl.Int64), [5])).otherwise(0)), x=["7"] + ["x"] * 9) == [1] + [0] * 9
+    assert pl.DataFrame({"x": [1, 1, 8]}).select(guarded.over(pl.lit(1)))["x"].to_list() == [
+        1,
+        1,
+        4,
+    ]
+    assert (
+        values(
+            bf.fuse(pl.when(x != "x").then(bf.bucketize(x.cast(pl.Int64), [5])).otherwise(0)),
+            x=["7"] + ["x"] * 9,
+        )
+        == [1] + [0] * 9
+    )
 
 
 def test_nested_calls_are_one_plugin_call():
-    fee = bf.where(x > 0, bf.lookup(x + 1, [0, 10], [0.1, 0.2]) * x, bf.interp(bf.bucketize("i", [2]), [0, 1], [0, 5]))
+    fee = bf.where(
+        x > 0,
+        bf.lookup(x + 1, [0, 10], [0.1, 0.2]) * x,
+        bf.interp(bf.bucketize("i", [2]), [0, 1], [0, 5]),
+    )
     assert plugin_calls(FRAME, fee) == 1
     assert "when" not in FRAME.lazy().select(fee).explain()
     chain = pl.lit(-1)
@@ -229,14 +321,25 @@ def test_a_plan_outlives_its_expression():
 
 
 def test_a_pickled_frame_runs_in_another_process(python):
-    query = FRAME.lazy().select(bf.where(x > 0, bf.lookup(x / 2, binfuse.Edges([0, 10]), [1, 2]), 0).sum())
+    query = FRAME.lazy().select(
+        bf.where(x > 0, bf.lookup(x / 2, binfuse.Edges([0, 10]), [1, 2]), 0).sum()
+    )
     assert query.collect().item() == 4
-    assert python("import pickle, sys; print(pickle.load(sys.stdin.buffer).collect().item())", pickle.dumps(query)) == "4"
+    assert (
+        python(
+            "import pickle, sys; print(pickle.load(sys.stdin.buffer).collect().item())",
+            pickle.dumps(query),
+        )
+        == "4"
+    )
 
 
 def test_edges_are_copied():
     source = np.array([0, 10])
-    exprs = [bf.searchsorted(edges, x) for edges in (source, binfuse.Edges(source), binfuse.Edges(pl.Series(source)))]
+    exprs = [
+        bf.searchsorted(edges, x)
+        for edges in (source, binfuse.Edges(source), binfuse.Edges(pl.Series(source)))
+    ]
     source[:] = 99
     assert [values(expr, x=[5]) for expr in exprs] == [[1]] * 3
 
@@ -246,9 +349,14 @@ def test_a_named_gpu_runs_the_rows(monkeypatch):
 
     plans = []
     plan = _resolve._Resolver.plan
-    monkeypatch.setattr(_resolve._Resolver, "plan", lambda *given: plans.append(plan(*given)) or plans[-1])
-    assert_frame_equal(FRAME.select(bf.cut(x, [0], ["-", "+"], device="wgpu")), FRAME.select(bf.cut(x, [0], ["-", "+"])))
-    assert [plans[0].gpu_rows, plans[-1].gpu_rows] == [5, 0]
+    monkeypatch.setattr(
+        _resolve._Resolver, "plan", lambda *given: plans.append(plan(*given)) or plans[-1]
+    )
+    assert_frame_equal(
+        FRAME.select(bf.cut(x, [0], ["-", "+"], device="wgpu")),
+        FRAME.select(bf.cut(x, [0], ["-", "+"])),
+    )
+    assert [plans[0].plan.gpu_rows, plans[-1].plan.gpu_rows] == [5, 0]
     with pytest.raises(pl.exceptions.ComputeError, match="cannot use the device cuda:99"):
         FRAME.select(bf.bucketize(x, [0], device="cuda:99"))
 
@@ -256,16 +364,32 @@ def test_a_named_gpu_runs_the_rows(monkeypatch):
 @pytest.mark.parametrize(
     ("make", "error", "message"),
     [
-        (lambda: bf.searchsorted(["a"], x), TypeError, "x of type Float64 with edges of type String"),
+        (
+            lambda: bf.searchsorted(["a"], x),
+            TypeError,
+            "x of type Float64 with edges of type String",
+        ),
         (lambda: bf.searchsorted([1], x, side="up"), ValueError, "side must be 'left' or 'right'"),
-        (lambda: bf.searchsorted([1], x, dtype=pl.Float32), TypeError, "dtype must be an integer type"),
+        (
+            lambda: bf.searchsorted([1], x, dtype=pl.Float32),
+            TypeError,
+            "dtype must be an integer type",
+        ),
         (lambda: bf.searchsorted([1, "a"], x), TypeError, "mixes types"),
         (lambda: bf.searchsorted([0.5, 2**53 + 1], x), TypeError, "no float equals"),
         (lambda: bf.searchsorted([2**53 + 1, 1e30], x), TypeError, "no float equals"),
-        (lambda: bf.searchsorted([1], x.map_batches(lambda column: column, pl.Object)), TypeError, "Object"),
+        (
+            lambda: bf.searchsorted([1], x.map_batches(lambda column: column, pl.Object)),
+            TypeError,
+            "Object",
+        ),
         (lambda: bf.searchsorted(5, x), TypeError, "expected a sequence"),
         (lambda: bf.lookup(x, [1], [1], ends=[2]), ValueError, "closed must be given"),
-        (lambda: bf.where(x.cast(pl.String), 1, 2), TypeError, "cond must be a boolean or a number"),
+        (
+            lambda: bf.where(x.cast(pl.String), 1, 2),
+            TypeError,
+            "cond must be a boolean or a number",
+        ),
         (lambda: bf.window("kaiser"), ValueError, "needs beta"),
         (lambda: bf.window("hann", n=-1), ValueError, "from 0 to 2"),
         (lambda: bf.window("hann", device="tpu"), ValueError, "unknown device"),

@@ -12,7 +12,10 @@ import binfuse
 
 @pytest.mark.parametrize("make", [pl.DataFrame, pd.DataFrame, pa.table])
 def test_tables_from_each_library(make):
-    result = binfuse.sql("SET binfuse.fuse = true; SELECT x, where(x > 0, cut(x, [2], ['a', 'b']), s) AS y FROM T;", T=make({"x": [0, 5], "s": ["no", "no"]}))
+    result = binfuse.sql(
+        "SET binfuse.fuse = true; SELECT x, where(x > 0, cut(x, [2], ['a', 'b']), s) AS y FROM T;",
+        T=make({"x": [0, 5], "s": ["no", "no"]}),
+    )
     assert pl.DataFrame(result).rows() == [(0, "no"), (5, "b")]
     assert pa.table(result).num_rows == len(result) == 2
 
@@ -25,14 +28,23 @@ def test_rows_keep_their_order_and_their_memory():
 
 
 def test_polars_types():
-    frame = pl.DataFrame({"none": [None], "size": pl.Series(["b"], dtype=pl.Enum(["b", "a"])), "list": [[1, 3]]})
-    assert pl.DataFrame(binfuse.sql("SELECT none, size = 'b', searchsorted(list, 2) FROM t", t=frame)).row(0) == (None, True, 1)
+    frame = pl.DataFrame(
+        {"none": [None], "size": pl.Series(["b"], dtype=pl.Enum(["b", "a"])), "list": [[1, 3]]}
+    )
+    assert pl.DataFrame(
+        binfuse.sql("SELECT none, size = 'b', searchsorted(list, 2) FROM t", t=frame)
+    ).row(0) == (None, True, 1)
 
 
 @pytest.mark.parametrize(
     ("query", "table", "error", "message"),
     [
-        ("SELECT searchsorted([2, 1], x) FROM t", pl.DataFrame({"x": [1]}), ValueError, "must be sorted"),
+        (
+            "SELECT searchsorted([2, 1], x) FROM t",
+            pl.DataFrame({"x": [1]}),
+            ValueError,
+            "must be sorted",
+        ),
         ("SELECT 1 / x FROM t", pl.DataFrame({"x": [0]}), ZeroDivisionError, "Divide by zero"),
         ("SELEC 1", pl.DataFrame({"x": [0]}), ValueError, "SELEC"),
         ("SELECT 1", [1], TypeError, "table t is a list"),
@@ -69,14 +81,19 @@ else:
 
 
 def test_importing_loads_no_other_library(python):
-    assert python("import binfuse, sys; print({'numpy', 'polars', 'datafusion'} & set(sys.modules))") == "set()"
+    assert (
+        python("import binfuse, sys; print({'numpy', 'polars', 'datafusion'} & set(sys.modules))")
+        == "set()"
+    )
 
 
 @pytest.fixture
 def ctx():
     session = datafusion.SessionContext()
     binfuse.datafusion.register(session)
-    session.from_pydict({"x": [0, 15, 99], "lists": [[1], [1], [1, 2]], "side": ["left", "right", "left"]}, "t")
+    session.from_pydict(
+        {"x": [0, 15, 99], "lists": [[1], [1], [1, 2]], "side": ["left", "right", "left"]}, "t"
+    )
     return session
 
 
@@ -86,7 +103,10 @@ def ctx():
         ("searchsorted([0, 15], x, 'right')", [1, 2, 2]),
         ("searchsorted([15, 0], x, 'left', NULL, true)", [1, 0, 0]),
         ("searchsorted(lists, x)", [0, 1, 2]),
-        ("searchsorted((SELECT array_agg(value ORDER BY value) FROM range(1000000)), x)", [0, 15, 99]),
+        (
+            "searchsorted((SELECT array_agg(value ORDER BY value) FROM range(1000000)), x)",
+            [0, 15, 99],
+        ),
         ("cut(x, [0, 15], ['a', 'b', 'c'], 'left')", ["b", "c", "c"]),
         ("lookup(x, [0, 15], [1, 2], [5, 20], 'both')", [1, 2, None]),
         ("interp(x, [0, 30], [0, 1])", [0, 0.5, 1]),
@@ -100,7 +120,10 @@ def test_the_datafusion_package(ctx, expression, expected):
 
 
 def test_window_series_in_the_datafusion_package(ctx):
-    assert ctx.sql("SELECT * FROM window_series('hann', 3)").to_pydict() == {"i": [0, 1, 2], "weight": [0, 1, 0]}
+    assert ctx.sql("SELECT * FROM window_series('hann', 3)").to_pydict() == {
+        "i": [0, 1, 2],
+        "weight": [0, 1, 0],
+    }
 
 
 def test_errors_in_the_datafusion_package(ctx, monkeypatch):

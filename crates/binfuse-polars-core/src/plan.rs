@@ -1,7 +1,9 @@
 //! A fused program, run on Polars' chunked columns.
 
 use arrow::array::{Array, ArrayRef};
-use arrow::datatypes::Field;
+use arrow::compute::cast;
+use arrow::datatypes::{DataType, Field};
+use binfuse::expression::Node;
 use binfuse::{Error, Evaluator, Expression, Input, Placement, Result, lists, threads};
 
 use crate::{Column, layout};
@@ -63,6 +65,17 @@ impl Plan {
         &self.field
     }
 
+    /// Makes the plan give an Enum's codes, and returns its categories. Polars would otherwise
+    /// look up every category again for every chunk.
+    pub fn take_categories(&mut self) -> Option<Vec<String>> {
+        let categories = layout::categories(&self.field)?
+            .into_iter()
+            .map(str::to_owned)
+            .collect();
+        self.field = layout::plain(layout::program_type(&self.field));
+        Some(categories)
+    }
+
     /// The program, with its inputs called `$1`, `$2` and so on.
     pub fn describe(&self) -> String {
         self.expression.describe(
@@ -80,7 +93,7 @@ impl Plan {
         placement: &Placement,
         most_threads: usize,
     ) -> Result<Vec<ArrayRef>> {
-        let mut inputs = Vec::new();
+        let mut inputs: Vec<Vec<ArrayRef>> = Vec::new();
         for (source, column) in self.sources.iter().zip(columns) {
             let chunks = match (source.is_whole, column.rows()) {
                 (true, _) => vec![lists::of(column.joined()?)?],
@@ -94,6 +107,19 @@ impl Plan {
                     .collect::<Result<_>>()?,
                 None => chunks,
             });
+        }
+        // Polars' schema can name a wider float than it then computes.
+        for (id, node) in self.expression.nodes() {
+            if let (Node::Input(number), wanted @ DataType::Float64) =
+                (node, self.expression.data_type(id))
+            {
+                for chunk in inputs[*number]
+                    .iter_mut()
+                    .filter(|chunk| chunk.data_type() != wanted)
+                {
+                    *chunk = cast(chunk, wanted)?;
+                }
+            }
         }
         let inputs: Vec<_> = inputs.into_iter().map(Chunked::new).collect();
         let mut lengths = inputs.iter().map(Chunked::len).filter(|len| *len != 1);

@@ -137,7 +137,11 @@ impl Tree {
         let fails = |id: &usize| {
             matches!(
                 self.nodes[*id],
-                Node::Unknown { .. } | Node::Cast(..) | Node::Call(..)
+                Node::Unknown { .. }
+                    | Node::Cast(..)
+                    | Node::Negate(_)
+                    | Node::Not(_)
+                    | Node::Call(..)
             )
         };
         self.reach(id, |_| true).iter().any(fails)
@@ -156,6 +160,8 @@ impl Tree {
                 Node::When(branches, otherwise) => {
                     pending.extend(branches.iter().map(|(_, then)| then).chain([otherwise]))
                 }
+                // Polars calls `1.5 / f32` a Float64, and then computes a Float32.
+                Node::Binary(Operator::Other, left, _) => pending.push(*left),
                 node @ (Node::Binary(..) | Node::Negate(_)) => pending.extend(node.operands()),
                 _ => return false,
             }

@@ -53,7 +53,7 @@ mod _native {
     #[pymodule_export]
     use super::array::dlpack::{Borrowed, CardMemory, borrow};
     #[pymodule_export]
-    use super::array::{download, fill_window, search, select};
+    use super::array::{HostMemory, download, fill_window, search, select};
     #[pymodule_export]
     use super::column::{Column, Edges};
     #[pymodule_export]

@@ -9,4 +9,15 @@ from binfuse.array._search import bucketize, searchsorted
 from binfuse.array._where import where
 from binfuse.array._windows import bartlett, blackman, hamming, hanning, kaiser, window
 
-__all__ = ["CudaArray", "bartlett", "blackman", "bucketize", "hamming", "hanning", "kaiser", "searchsorted", "where", "window"]
+__all__ = [
+    "CudaArray",
+    "bartlett",
+    "blackman",
+    "bucketize",
+    "hamming",
+    "hanning",
+    "kaiser",
+    "searchsorted",
+    "where",
+    "window",
+]

@@ -39,14 +39,21 @@ class CudaArray:
         code, bits, lanes = tensor.number_type
         if code not in _KINDS or lanes != 1 or bits not in (8, 16, 32, 64):
             name = getattr(array, "dtype", tensor.number_type)
-            raise TypeError(f"CUDA arrays of type {name} are not supported; use booleans, integers or floats")
+            raise TypeError(
+                f"CUDA arrays of type {name} are not supported; use booleans, integers or floats"
+            )
         dtype = np.dtype(f"{_KINDS[code]}{bits // 8}")
-        steps = tensor.strides or [math.prod(tensor.shape[axis + 1 :]) for axis in range(len(tensor.shape))]
-        strides = tuple(step * dtype.itemsize for step in steps)
+        steps = tensor.strides or [
+            math.prod(tensor.shape[axis + 1 :]) for axis in range(len(tensor.shape))
+        ]
+        # CuPy divides negative strides as if they were unsigned, and this undoes it.
+        strides = tuple((step * dtype.itemsize + 2**63) % 2**64 - 2**63 for step in steps)
         return cls(card, tensor.address, dtype, tuple(tensor.shape), strides, tensor)
 
     @classmethod
-    def empty(cls, card: int, shape: tuple[int, ...], dtype: np.dtype[Any], axes: list[int]) -> CudaArray:
+    def empty(
+        cls, card: int, shape: tuple[int, ...], dtype: np.dtype[Any], axes: list[int]
+    ) -> CudaArray:
         """Return an unwritten array whose `axes` lie in memory from slowest to fastest."""
         strides, size = [0] * len(shape), dtype.itemsize
         for axis in reversed(axes):
@@ -77,10 +84,14 @@ class CudaArray:
 
     def _row(self, index: tuple[int, ...]) -> CudaArray:
         offset = sum(at * stride for at, stride in zip(index, self.strides, strict=False))
-        return replace(self, address=self.address + offset, shape=self.shape[-1:], strides=self.strides[-1:])
+        return replace(
+            self, address=self.address + offset, shape=self.shape[-1:], strides=self.strides[-1:]
+        )
 
     def _extent(self) -> tuple[int, int]:
-        reaches = [(length - 1) * stride for length, stride in zip(self.shape, self.strides, strict=True)]
+        reaches = [
+            (length - 1) * stride for length, stride in zip(self.shape, self.strides, strict=True)
+        ]
         low, high = sum(min(reach, 0) for reach in reaches), sum(max(reach, 0) for reach in reaches)
         return self.address + low, self.address + high + self.dtype.itemsize
 
@@ -108,8 +119,14 @@ class CudaArray:
         copy: bool | None = None,
     ) -> object:
         # It was finished before it was returned, so no stream has to wait for it.
-        if copy or dl_device not in (None, (CUDA, self.card)) or not isinstance(self._owner, _native.CardMemory):
+        if (
+            copy
+            or dl_device not in (None, (CUDA, self.card))
+            or not isinstance(self._owner, _native.CardMemory)
+        ):
             raise BufferError("this array can only be shared as it is, on its own card")
         code = next(code for code, kind in _KINDS.items() if kind == self.dtype.kind)
         steps = [stride // self.dtype.itemsize for stride in self.strides]
-        return self._owner.lend((code, 8 * self.dtype.itemsize), self.shape, steps, (max_version or (0, 0)) >= (1, 0))
+        return self._owner.lend(
+            (code, 8 * self.dtype.itemsize), self.shape, steps, (max_version or (0, 0)) >= (1, 0)
+        )

@@ -25,7 +25,11 @@ def keys(edges: HostArray, x: HostArray) -> tuple[Fields, Fields, bool]:
     if kinds not in ({"M"}, {"m"}):
         raise TypeError(f"cannot compare x of type {x.dtype} with edges of type {edges.dtype}")
     finer = np.promote_types(edges.dtype, x.dtype)
-    coarser = [array.dtype for array in (edges, x) if np.datetime_data(array.dtype) != np.datetime_data(finer)]
+    coarser = [
+        array.dtype
+        for array in (edges, x)
+        if np.datetime_data(array.dtype) != np.datetime_data(finer)
+    ]
     if len(coarser) == 1 and np.datetime_data(coarser[0])[0] != "generic":
         # The finer unit may be unable to hold the coarser one's dates, so each is split instead.
         return _split_time(edges, coarser[0]), _split_time(x, coarser[0]), False
@@ -51,7 +55,9 @@ def _number(values: HostArray, is_complex: bool, is_long: bool) -> Fields:
         parts = [values.real, values.imag]
         # NumPy's order: no NaN, then a NaN imaginary part, then a NaN real part, then both.
         fields = [np.asarray(np.uint8(2) * np.isnan(parts[0]) + np.isnan(parts[1]))]
-    return fields + [field for part in parts for field in (_long_double(part) if is_long else [part])]
+    return fields + [
+        field for part in parts for field in (_long_double(part) if is_long else [part])
+    ]
 
 
 def _long_double(values: HostArray) -> Fields:

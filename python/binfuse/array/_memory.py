@@ -14,8 +14,14 @@ from binfuse.array._cuda import CUDA, CudaArray
 HostArray = np.ndarray[Any, Any]
 Array = HostArray | CudaArray
 
+#: The types that the native loops can test and convert.
+COMPUTED = frozenset("?bBhHiIlLqQfd")
 #: DLPack's ordinary and page-locked host memory.
 _HOST = (1, 3)
+#: At these sizes NumPy maps fresh pages for every array, which takes longer than filling them.
+_POOLED = range(1 << 22, 1 << 30)
+#: Fewer elements than this are never pooled.
+SMALL = 1 << 18
 
 
 def take(value: Any) -> Array:
@@ -41,7 +47,11 @@ def card_of(given: Sequence[Any], arrays: Sequence[Array | None], device: str | 
         return None
     names = {f"cuda:{card}" for card in cards}
     pairs = zip(given, arrays, strict=True)
-    names |= {"cpu" for value, array in pairs if isinstance(array, np.ndarray) and hasattr(value, "__dlpack__")}
+    names |= {
+        "cpu"
+        for value, array in pairs
+        if isinstance(array, np.ndarray) and hasattr(value, "__dlpack__")
+    }
     if len(names) > 1:
         raise ValueError(f"the arrays are on different devices: {' and '.join(sorted(names))}")
     if device is not None and _native.device_name(device) not in {"auto", *names}:
@@ -58,7 +68,11 @@ def axes_like(arrays: Sequence[Array], ndim: int) -> list[int]:
     """Return axes from slowest to fastest in memory, as far as the arrays agree on them."""
     axes = list(range(ndim))
     strides = [
-        [0] * (ndim - array.ndim) + [abs(step) * (length > 1) for length, step in zip(array.shape, array.strides, strict=True)]
+        [0] * (ndim - array.ndim)
+        + [
+            abs(step) * (length > 1)
+            for length, step in zip(array.shape, array.strides, strict=True)
+        ]
         for array in arrays
         if array.ndim > 1
     ]
@@ -66,7 +80,11 @@ def axes_like(arrays: Sequence[Array], ndim: int) -> list[int]:
     for start in reversed(range(ndim - 1 if strides else 0)):
         axis, place = axes[start], start
         for other in range(start + 1, ndim):
-            votes = [steps[axes[other]] > steps[axis] for steps in strides if steps[axis] and steps[axes[other]]]
+            votes = [
+                steps[axes[other]] > steps[axis]
+                for steps in strides
+                if steps[axis] and steps[axes[other]]
+            ]
             if not all(votes):
                 break
             place = other if votes else place
@@ -78,11 +96,19 @@ def empty(card: int | None, shape: tuple[int, ...], dtype: np.dtype[Any], axes: 
     """Return an unwritten array whose `axes` lie in memory from slowest to fastest."""
     if card is not None:
         return CudaArray.empty(card, shape, dtype, axes)
-    if math.prod(shape) * dtype.itemsize >= 2**63:
+    size, lengths = math.prod(shape) * dtype.itemsize, [shape[axis] for axis in axes]
+    if size >= 2**63:
         raise MemoryError(f"a result of shape {shape} is too large")
-    if len(shape) < 2:
-        return np.empty(shape, dtype)
-    return np.empty([shape[axis] for axis in axes], dtype).transpose([axes.index(axis) for axis in range(len(axes))])
+    stored = (
+        np.ndarray(lengths, dtype, _native.HostMemory(size))
+        if size in _POOLED
+        else np.empty(lengths, dtype)
+    )
+    return (
+        stored
+        if len(axes) < 2
+        else stored.transpose([axes.index(axis) for axis in range(len(axes))])
+    )
 
 
 def take_out(out: Any) -> Array | None:
@@ -94,7 +120,9 @@ def take_out(out: Any) -> Array | None:
     array = take(out)
     if not (array.is_writeable if isinstance(array, CudaArray) else array.flags.writeable):
         raise ValueError("out is read-only")
-    if array.size and any(step == 0 and length > 1 for length, step in zip(array.shape, array.strides, strict=True)):
+    if array.size and any(
+        step == 0 and length > 1 for length, step in zip(array.shape, array.strides, strict=True)
+    ):
         raise ValueError("out is a broadcast array, whose elements share memory")
     return array
 
@@ -112,7 +140,11 @@ def overlaps(out: Array, array: Array) -> bool:
     if isinstance(out, CudaArray) and isinstance(array, CudaArray):
         (start, end), (other_start, other_end) = out._extent(), array._extent()
         return start < other_end and other_start < end
-    return isinstance(out, np.ndarray) and isinstance(array, np.ndarray) and np.may_share_memory(out, array)
+    return (
+        isinstance(out, np.ndarray)
+        and isinstance(array, np.ndarray)
+        and np.may_share_memory(out, array)
+    )
 
 
 def copy(source: Array, out: Array) -> None:

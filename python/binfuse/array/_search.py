@@ -12,7 +12,7 @@ from binfuse._edges import Edges
 from binfuse.array import _memory
 from binfuse.array._cuda import CudaArray
 from binfuse.array._keys import is_plain, keys
-from binfuse.array._memory import Array, HostArray, native, take
+from binfuse.array._memory import COMPUTED, Array, HostArray, native, take
 
 _INDEX = np.dtype(np.int64)
 
@@ -40,6 +40,21 @@ def searchsorted(
     array([[0, 2],
            [2, 3]])
     """
+    if (
+        type(x1) is type(x2) is np.ndarray
+        and sorter is dtype is out is None
+        and x1.ndim == x2.ndim == 1
+        and x1.dtype.char in COMPUTED
+        and x2.dtype.char in COMPUTED
+        and x2.size < _memory.SMALL
+    ):
+        # The checks below would take longer than a small search does.
+        small = np.empty(x2.size, _INDEX)
+        _native.search(
+            (x2,), (x1,), None, small, side, bool(descending), assume_sorted, False, device
+        )
+        return small
+
     prepared = x1 if isinstance(x1, Edges) else None
     edges, x = take(x1) if prepared is None else prepared._array, take(x2)
     order, target = None if sorter is None else take(sorter), _memory.take_out(out)
@@ -55,28 +70,64 @@ def searchsorted(
     if edges.ndim != 1 or order is not None:
         _check_shapes(edges, x, order)
 
-    index_type = np.dtype(dtype) if dtype is not None else _INDEX if target is None else target.dtype
+    index_type = (
+        np.dtype(dtype) if dtype is not None else _INDEX if target is None else target.dtype
+    )
     if index_type.kind not in "iu":
         raise TypeError(f"the index type must be an integer, not {index_type}")
     if target is not None:
         _memory.check_out(target, x.shape, index_type)
     # A batch's bad edges are found only when its turn comes, and `out` must not be half written.
-    is_direct = target is not None and edges.ndim == 1 and not any(
-        _memory.overlaps(target, array) for array in (edges, x, order) if array is not None
+    is_direct = (
+        target is not None
+        and edges.ndim == 1
+        and not any(
+            _memory.overlaps(target, array) for array in (edges, x, order) if array is not None
+        )
     )
-    result = target if target is not None and is_direct else _memory.empty(card, x.shape, index_type, _memory.axes_like([x], x.ndim))
+    result = (
+        target
+        if target is not None and is_direct
+        else _memory.empty(card, x.shape, index_type, _memory.axes_like([x], x.ndim))
+    )
 
     descending = bool(descending) or (prepared is not None and prepared._descending)
-    if prepared is not None and edges.dtype.kind in "iuf" and is_plain(edges.dtype) and is_plain(x.dtype):
-        _native.search([native(x)], prepared._prepared, _on_host(order), native(result), side, descending, assume_sorted, False, device)
+    if (
+        prepared is not None
+        and edges.dtype.kind in "iuf"
+        and is_plain(edges.dtype)
+        and is_plain(x.dtype)
+    ):
+        _native.search(
+            [native(x)],
+            prepared._prepared,
+            _on_host(order),
+            native(result),
+            side,
+            descending,
+            assume_sorted,
+            False,
+            device,
+        )
     elif isinstance(result, CudaArray) and edges.ndim > 1:
         assert isinstance(x, CudaArray)
         lists, orders = _on_host(edges), _on_host(order)
         for row in np.ndindex(x.shape[:-1]):
             row_order = None if orders is None else orders[row]
-            _search(lists[row], x._row(row), row_order, result._row(row), side, descending, assume_sorted, device)
+            _search(
+                lists[row],
+                x._row(row),
+                row_order,
+                result._row(row),
+                side,
+                descending,
+                assume_sorted,
+                device,
+            )
     else:
-        _search(_on_host(edges), x, _on_host(order), result, side, descending, assume_sorted, device)
+        _search(
+            _on_host(edges), x, _on_host(order), result, side, descending, assume_sorted, device
+        )
 
     if target is None:
         return result[()] if isinstance(result, np.ndarray) and not result.shape else result
@@ -96,9 +147,12 @@ def _typed_in(x: Any, dtype: np.dtype[Any]) -> HostArray:
 
 
 def _check_shapes(edges: Array, x: Array, order: Array | None) -> None:
-    if edges.ndim == 0 or (edges.ndim > 1 and (edges.ndim != x.ndim or edges.shape[:-1] != x.shape[:-1])):
+    if edges.ndim == 0 or (
+        edges.ndim > 1 and (edges.ndim != x.ndim or edges.shape[:-1] != x.shape[:-1])
+    ):
         raise ValueError(
-            f"edges of shape {edges.shape} must have one axis, or match the values' shape {x.shape} on all but the last"
+            f"edges of shape {edges.shape} must have one axis, "
+            f"or match the values' shape {x.shape} on all but the last"
         )
     if order is not None and order.shape != edges.shape:
         raise ValueError(f"sorter has shape {order.shape}, but the edges have {edges.shape}")
@@ -106,21 +160,38 @@ def _check_shapes(edges: Array, x: Array, order: Array | None) -> None:
         raise TypeError(f"sorter must hold integers, not {order.dtype}")
 
 
-def _search(edges: HostArray, x: Any, order: HostArray | None, out: Array, side: str, descending: bool, assume_sorted: bool, device: str | None) -> None:
+def _search(
+    edges: HostArray,
+    x: Any,
+    order: HostArray | None,
+    out: Array,
+    side: str,
+    descending: bool,
+    assume_sorted: bool,
+    device: str | None,
+) -> None:
     order = order.astype(np.int64) if order is not None and not order.size else order
     if is_plain(edges.dtype) and is_plain(x.dtype):
-        _native.search([native(x)], [edges], order, native(out), side, descending, assume_sorted, False, device)
+        _native.search(
+            [native(x)], [edges], order, native(out), side, descending, assume_sorted, False, device
+        )
         return
     edge_fields, x_fields, is_time = keys(edges if edges.size else edges.astype(x.dtype), x)
     try:
-        _native.search(x_fields, edge_fields, order, out, side, descending, assume_sorted, is_time, device)
+        _native.search(
+            x_fields, edge_fields, order, out, side, descending, assume_sorted, is_time, device
+        )
     except ValueError as error:
         # The message quotes the fields, which would mean nothing to the caller.
         found = re.match(r"(.* order, but ).* at position (\d+)", str(error))
         if found is None:
             raise
         at, rows = int(found[2]), edges if order is None else np.take_along_axis(edges, order, -1)
-        late, early = (rows[at], rows[at - 1]) if rows.ndim == 1 else ("an edge", "one that it should precede")
+        late, early = (
+            (rows[at], rows[at - 1])
+            if rows.ndim == 1
+            else ("an edge", "one that it should precede")
+        )
         raise ValueError(f"{found[1]}{late} at position {at} (from 0) follows {early}") from None
 
 
@@ -148,7 +219,17 @@ def bucketize(
     if closed not in ("left", "right"):
         raise ValueError(f"closed must be 'left' or 'right', not {closed!r}")
     side: Literal["left", "right"] = "left" if closed == "right" else "right"
-    return searchsorted(edges, x, side=side, sorter=sorter, descending=descending, dtype=dtype, out=out, assume_sorted=assume_sorted, device=device)
+    return searchsorted(
+        edges,
+        x,
+        side=side,
+        sorter=sorter,
+        descending=descending,
+        dtype=dtype,
+        out=out,
+        assume_sorted=assume_sorted,
+        device=device,
+    )
 
 
 def checked_copy(edges: Any, sorter: Any, descending: bool) -> HostArray:
@@ -157,5 +238,7 @@ def checked_copy(edges: Any, sorter: Any, descending: bool) -> HostArray:
     order = None if sorter is None else _on_host(take(sorter))
     if values.ndim != 1:
         raise ValueError(f"Edges takes one axis, not the shape {values.shape}")
-    searchsorted(values, np.zeros(1, values.dtype), sorter=order, descending=descending, device="cpu")
+    searchsorted(
+        values, np.zeros(1, values.dtype), sorter=order, descending=descending, device="cpu"
+    )
     return values if order is None or not order.size else values[order]

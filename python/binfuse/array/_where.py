@@ -9,16 +9,21 @@ import numpy as np
 from binfuse import _native
 from binfuse.array import _memory
 from binfuse.array._cuda import CudaArray
-from binfuse.array._memory import Array, native, take
+from binfuse.array._memory import COMPUTED, Array, native, take
 
-#: The types that the native loop can test and convert.
-_COMPUTED = frozenset("?bBhHiIlLqQfd")
 _BITS = {width: np.dtype(f"u{width}") for width in (8, 4, 2, 1)}
 _WEAK = (bool, int, float, complex)
 
 
 def where(
-    cond: Any, x1: Any, x2: Any, /, *, order: Literal["K", "C", "F", "A"] = "K", out: Any = None, device: str | None = None
+    cond: Any,
+    x1: Any,
+    x2: Any,
+    /,
+    *,
+    order: Literal["K", "C", "F", "A"] = "K",
+    out: Any = None,
+    device: str | None = None,
 ) -> Any:
     """Return `x1` where `cond` is not zero and `x2` elsewhere, broadcast and promoted as in NumPy.
 
@@ -30,11 +35,31 @@ def where(
     array([[1. , 2. ],
            [0.5, 0.5]])
     """
+    if (
+        type(cond) is type(x1) is type(x2) is np.ndarray
+        and cond.shape == x1.shape == x2.shape == (cond.size,)
+        and x1.dtype is x2.dtype is np.dtype(x1.dtype.char)
+        and x1.dtype.char in COMPUTED
+        and cond.dtype.char in COMPUTED
+        and cond.size < _memory.SMALL
+        and out is None
+        and order == "K"
+    ):
+        # The checks below would take longer than a small choice does.
+        small = np.empty_like(x1)
+        _native.select((cond, x1, x2), small, device)
+        return small
+
     arrays, target = [take(cond), take(x1), take(x2)], _memory.take_out(out)
     card = None
     if CudaArray in (*map(type, arrays), type(target)):
         card = _memory.card_of((cond, x1, x2, out), (*arrays, target), device)
-    dtype = np.result_type(*[value if type(value) in _WEAK else array.dtype for value, array in ((x1, arrays[1]), (x2, arrays[2]))])
+    dtype = np.result_type(
+        *[
+            value if type(value) in _WEAK else array.dtype
+            for value, array in ((x1, arrays[1]), (x2, arrays[2]))
+        ]
+    )
     if dtype.hasobject or dtype.kind not in "biufcmMSUV":
         raise TypeError(f"where cannot choose between values of type {dtype}")
     for at, value in ((1, x1), (2, x2)):
@@ -46,7 +71,11 @@ def where(
 
     if target is not None:
         _memory.check_out(target, shape, dtype)
-    is_direct = target is not None and target.dtype == dtype and not any(_memory.overlaps(target, array) for array in arrays)
+    is_direct = (
+        target is not None
+        and target.dtype == dtype
+        and not any(_memory.overlaps(target, array) for array in arrays)
+    )
     axes = _axes(order, arrays, len(shape))
     result = target if target is not None and is_direct else _memory.empty(card, shape, dtype, axes)
     _select(arrays, result, device)
@@ -58,9 +87,13 @@ def where(
 def _broadcast(shapes: set[tuple[int, ...]]) -> tuple[int, ...]:
     """NumPy's own refuses a shape that is too large, which should be a MemoryError."""
     ndim = max(map(len, shapes), default=0)
-    lengths = [{shape[axis] for shape in shapes if -axis <= len(shape)} - {1} for axis in range(-ndim, 0)]
+    lengths = [
+        {shape[axis] for shape in shapes if -axis <= len(shape)} - {1} for axis in range(-ndim, 0)
+    ]
     if any(len(distinct) > 1 for distinct in lengths):
-        raise ValueError(f"the shapes {' and '.join(map(str, sorted(shapes)))} cannot be broadcast together")
+        raise ValueError(
+            f"the shapes {' and '.join(map(str, sorted(shapes)))} cannot be broadcast together"
+        )
     return tuple(max(distinct, default=1) for distinct in lengths)
 
 
@@ -88,14 +121,16 @@ def _converted(array: Array, dtype: np.dtype[Any]) -> Array:
     if isinstance(array, CudaArray) or array.dtype == dtype:
         return array
     # An axis that is only broadcast is converted once.
-    return array[(..., *(slice(0, None if stride else 1) for stride in array.strides))].astype(dtype)
+    return array[(..., *(slice(0, None if stride else 1) for stride in array.strides))].astype(
+        dtype
+    )
 
 
 def _select(arrays: list[Array], out: Array, device: str | None) -> None:
     cond, a, b = arrays
-    if cond.dtype.char not in _COMPUTED:
+    if cond.dtype.char not in COMPUTED:
         cond = _converted(cond, np.dtype(bool))
-    if {a.dtype.char, b.dtype.char, out.dtype.char} <= _COMPUTED:
+    if {a.dtype.char, b.dtype.char, out.dtype.char} <= COMPUTED:
         if out.dtype.char == "b":
             # Booleans are read as unsigned bytes, which would not all fit.
             a, b = a.view(out.dtype), b.view(out.dtype)
@@ -106,5 +141,8 @@ def _select(arrays: list[Array], out: Array, device: str | None) -> None:
     word = next(dtype for width, dtype in _BITS.items() if size % width == 0)
     whole = [_converted(a, out.dtype), _converted(b, out.dtype), out]
     for start in range(0, size, word.itemsize):
-        words = [array.view(word) if isinstance(array, CudaArray) else array.getfield(word, start) for array in whole]
+        words = [
+            array.view(word) if isinstance(array, CudaArray) else array.getfield(word, start)
+            for array in whole
+        ]
         _native.select([native(cond), native(words[0]), native(words[1])], native(words[2]), device)

@@ -15,7 +15,15 @@ from binfuse.array._cuda import CudaArray
 _WORTH_MIRRORING = 4096
 
 
-def window(kind: str, n: int, *, param: float | None = None, dtype: Any = None, device: str | None = None, out: Any = None) -> Any:
+def window(
+    kind: str,
+    n: int,
+    *,
+    param: float | None = None,
+    dtype: Any = None,
+    device: str | None = None,
+    out: Any = None,
+) -> Any:
     """Return the symmetric window of length `n`. `kind` is a SciPy name, or one with `_periodic`.
 
     `dtype` is float64 or float32. The result is on a card only if `device` or `out` names one.
@@ -28,7 +36,9 @@ def window(kind: str, n: int, *, param: float | None = None, dtype: Any = None, 
     if not 0 <= length <= 2**53:
         raise ValueError(f"window: the length n must be from 0 to 2^53, not {length}")
     target = _memory.take_out(out)
-    float_type = np.dtype(dtype if dtype is not None else np.float64 if target is None else target.dtype)
+    float_type = np.dtype(
+        dtype if dtype is not None else np.float64 if target is None else target.dtype
+    )
     if float_type.char not in "df":
         raise TypeError(f"a window's type must be float64 or float32, not {float_type}")
     name = "" if device is None else _native.device_name(device)
@@ -46,7 +56,9 @@ def window(kind: str, n: int, *, param: float | None = None, dtype: Any = None, 
         first = int(kind.lower().endswith("_periodic"))
         _native.fill_window(function, length, 0, target[:first], None, device)
         half = (length - first + 1) // 2
-        _native.fill_window(function, length, first, target[first : first + half], target[: -half - 1 : -1], device)
+        _native.fill_window(
+            function, length, first, target[first : first + half], target[: -half - 1 : -1], device
+        )
     return target if out is None else out
 
 
@@ -90,7 +102,9 @@ def bartlett(M: int, *, dtype: Any = None, device: str | None = None, out: Any =
     return window("bartlett", M, dtype=dtype, device=device, out=out)
 
 
-def kaiser(M: int, beta: float, *, dtype: Any = None, device: str | None = None, out: Any = None) -> Any:
+def kaiser(
+    M: int, beta: float, *, dtype: Any = None, device: str | None = None, out: Any = None
+) -> Any:
     """Return the Kaiser window, as `numpy.kaiser` does. It is finite for any `beta`.
 
     >>> from binfuse import array

@@ -22,7 +22,17 @@ from binfuse.polars._constants import are_bare_floats, to_series
 from binfuse.polars._resolve import expression
 from binfuse.polars._tree import Node
 
-__all__ = ["bucketize", "cut", "fuse", "interp", "lookup", "searchsorted", "where", "window", "window_at"]
+__all__ = [
+    "bucketize",
+    "cut",
+    "fuse",
+    "interp",
+    "lookup",
+    "searchsorted",
+    "where",
+    "window",
+    "window_at",
+]
 
 Direction = Literal["left", "right"]
 DataType = pl.DataType | type[pl.DataType]
@@ -83,7 +93,12 @@ def searchsorted(
 
 
 def bucketize(
-    x: Any, edges: Any, *, closed: Direction = "right", dtype: DataType | None = None, device: str | None = None
+    x: Any,
+    edges: Any,
+    *,
+    closed: Direction = "right",
+    dtype: DataType | None = None,
+    device: str | None = None,
 ) -> pl.Expr:
     """Return the number of `x`'s bin. Bins closed on the right are `(a, b]`.
 
@@ -94,7 +109,9 @@ def bucketize(
     return _search(("bucketize", closed, False, _index_type(dtype)), device, x, edges)
 
 
-def cut(x: Any, edges: Any, labels: Any, *, closed: Direction = "right", device: str | None = None) -> pl.Expr:
+def cut(
+    x: Any, edges: Any, labels: Any, *, closed: Direction = "right", device: str | None = None
+) -> pl.Expr:
     """Return the label of `x`'s bin. Constant text labels give an Enum.
 
     With one label more than edges, the outer bins are open-ended. With one fewer, both outer edges
@@ -127,14 +144,22 @@ def lookup(
     ['NZ', None]
     """
     if ends is not None and closed is None:
-        raise ValueError("lookup: with ends, closed must be given: 'both' if a range includes its end, or 'left' if not")
+        raise ValueError(
+            "lookup: with ends, closed must be given: "
+            "'both' if a range includes its end, or 'left' if not"
+        )
     if ends is None and closed is not None:
         raise ValueError("lookup: closed needs ends; give them or leave it out")
     return _search(("lookup", closed), device, x, starts, values, ends)
 
 
 def interp(
-    x: Any, xp: Any, fp: Any, *, outside: Literal["clamp", "null", "extend"] = "clamp", device: str | None = None
+    x: Any,
+    xp: Any,
+    fp: Any,
+    *,
+    outside: Literal["clamp", "null", "extend"] = "clamp",
+    device: str | None = None,
 ) -> pl.Expr:
     """Interpolate linearly through the points (`xp`, `fp`), giving Float64.
 
@@ -152,13 +177,16 @@ def where(cond: Any, a: Any, b: Any, *, device: str | None = None) -> pl.Expr:
 
     >>> import binfuse.polars as bf, polars as pl
     >>> i = pl.col("i")
-    >>> pl.DataFrame({"i": [1, 9]}).select(w=bf.where(i < 3, bf.window_at("hann", i, 3), 0))["w"].to_list()
+    >>> weight = bf.where(i < 3, bf.window_at("hann", i, 3), 0)
+    >>> pl.DataFrame({"i": [1, 9]}).select(weight)["i"].to_list()
     [1.0, 0.0]
     """
     return expression(_tree.when(Node("truth", (_value(cond),)), _value(a), _value(b)), device)
 
 
-def _samples(kind: str, i: Any, n: Any, param: float | None, dtype: DataType, device: str | None) -> Node:
+def _samples(
+    kind: str, i: Any, n: Any, param: float | None, dtype: DataType, device: str | None
+) -> Node:
     if dtype not in (pl.Float64, pl.Float32):
         raise TypeError(f"a window's dtype must be Float64 or Float32, not {dtype}")
     samples = _call(("window_at", kind, False, "Int64", param), device, _value(i), _value(n))
@@ -166,7 +194,13 @@ def _samples(kind: str, i: Any, n: Any, param: float | None, dtype: DataType, de
 
 
 def window_at(
-    kind: str, i: Any, n: Any, *, param: float | None = None, dtype: DataType = pl.Float64, device: str | None = None
+    kind: str,
+    i: Any,
+    n: Any,
+    *,
+    param: float | None = None,
+    dtype: DataType = pl.Float64,
+    device: str | None = None,
 ) -> pl.Expr:
     """Return sample `i` of the signal window of length `n`. `kind` is a SciPy name.
 
@@ -178,7 +212,12 @@ def window_at(
 
 
 def window(
-    kind: str, *, n: int | None = None, param: float | None = None, dtype: DataType = pl.Float64, device: str | None = None
+    kind: str,
+    *,
+    n: int | None = None,
+    param: float | None = None,
+    dtype: DataType = pl.Float64,
+    device: str | None = None,
 ) -> pl.Expr:
     """Return a whole signal window, as long as the frame or group unless `n` is given.
 
@@ -201,7 +240,8 @@ def fuse(expr: pl.Expr, *, device: str | None = None) -> pl.Expr:
 
     >>> import binfuse.polars as bf, polars as pl
     >>> x = pl.col("x")
-    >>> rate = pl.when(x < 10).then(0.1).when(x < 20).then(0.2).when(x < 30).then(0.3).otherwise(0.5)
+    >>> rate = pl.when(x < 10).then(0.1).when(x < 20).then(0.2)
+    >>> rate = rate.when(x < 30).then(0.3).otherwise(0.5)
     >>> pl.DataFrame({"x": [5, 40]}).select(bf.fuse(x * rate))["x"].to_list()
     [0.5, 20.0]
     """

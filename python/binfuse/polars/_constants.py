@@ -13,7 +13,9 @@ from binfuse import _native
 def to_series(values: Any) -> pl.Series:
     """Return a sequence, array or Series as a Series, with no value changed."""
     if isinstance(values, str | bytes) or not (
-        isinstance(values, Sequence) or hasattr(values, "__array__") or hasattr(values, "__arrow_c_stream__")
+        isinstance(values, Sequence)
+        or hasattr(values, "__array__")
+        or hasattr(values, "__arrow_c_stream__")
     ):
         raise TypeError(f"expected a sequence, array, Series or expression, not {values!r}")
     if hasattr(values, "__array_interface__"):
@@ -28,7 +30,9 @@ def to_series(values: Any) -> pl.Series:
     if are_bare_floats(values, series):
         for at in (series.abs() >= 2**53).arg_true():
             if isinstance(values[at], int) and series[at] != values[at]:
-                raise TypeError(f"a list has floats and the integer {values[at]}, which no float equals")
+                raise TypeError(
+                    f"a list has floats and the integer {values[at]}, which no float equals"
+                )
     return series
 
 
@@ -52,6 +56,10 @@ def checked_copy(edges: Any, sorter: Any, descending: bool) -> pl.Series:
     """Return edges in their sorter's order, or raise what is wrong with them."""
     values = to_series(edges)
     order = None if sorter is None else to_series(sorter)
-    _native.Edges(_native.Column(values), None if order is None else _native.Column(order), descending)
+    _native.Edges(
+        _native.Column(values), None if order is None else _native.Column(order), descending
+    )
     # A Series may be a view of a NumPy array, so even edges in order are gathered into a copy.
-    return values.gather(pl.int_range(len(values), eager=True) if order is None else order.cast(pl.Int64))
+    return values.gather(
+        pl.int_range(len(values), eager=True) if order is None else order.cast(pl.Int64)
+    )

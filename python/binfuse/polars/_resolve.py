@@ -29,6 +29,14 @@ class _Step:
     operands: list[int]
 
 
+@dataclass(frozen=True)
+class _Fused:
+    """A plan, and the Enum whose codes it gives."""
+
+    plan: _native.Plan
+    enum: pl.Enum | None
+
+
 def expression(root: Node, device: str | None) -> pl.Expr:
     """Return an expression for a tree."""
     steps, leaves = _flatten(root)
@@ -78,7 +86,7 @@ class _Resolver:
 
     def __init__(self, steps: list[_Step], leaves: list[int], device: str | None) -> None:
         self.steps, self.leaves, self.device = steps, leaves, device
-        self.plans: dict[object, _native.Plan | list[int] | None] = {}
+        self.plans: dict[object, _Fused | list[int] | None] = {}
         self.described: tuple[list[Any], _native.Column] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -108,20 +116,26 @@ class _Resolver:
             return _tree.apply(step.node, [self.emit(at, True, computed) for at in step.operands])
         if isinstance(outcome, list):
             needed = [self.emit(at, True, computed) for at in outcome]
-            return pl.pipe_with_dtype(needed, partial(self.resume, position, has_parent, computed, outcome))
-        by_row = [computed[at][0] for at, is_whole in outcome.inputs if not is_whole]
-        is_elementwise = len(by_row) == len(outcome.inputs)
+            return pl.pipe_with_dtype(
+                needed, partial(self.resume, position, has_parent, computed, outcome)
+            )
+        by_row = [computed[at][0] for at, is_whole in outcome.plan.inputs if not is_whole]
+        is_elementwise = len(by_row) == len(outcome.plan.inputs)
         is_scalar = not is_elementwise and all(expr.meta.is_scalar() for expr in by_row)
-        return register_plugin_function(
+        call = register_plugin_function(
             plugin_path=_native.__file__,
             function_name="fused",
-            args=[*(computed[at][0] for at, _ in outcome.inputs), pl.lit(pl.Series(outcome)).implode()],
-            kwargs={"plan": outcome.key},
+            args=[
+                *(computed[at][0] for at, _ in outcome.plan.inputs),
+                pl.lit(pl.Series(outcome.plan)).implode(),
+            ],
+            kwargs={"plan": outcome.plan.key},
             is_elementwise=is_elementwise,
             changes_length=not is_elementwise,
             returns_scalar=is_scalar,
             use_abs_path=True,
         )
+        return call if outcome.enum is None else call.cat.to(outcome.enum)
 
     def resume(
         self, position: int, has_parent: bool, computed: Computed, needed: list[int], typed: Typed
@@ -130,7 +144,7 @@ class _Resolver:
 
     def plan(
         self, position: int, has_parent: bool, computed: Computed
-    ) -> _native.Plan | list[int] | None:
+    ) -> _Fused | list[int] | None:
         """Columns of one type share a plan, and so its indexes, as do later queries."""
         device = _native.device_name(self.device)
         key = (position, has_parent, device, *((at, dtype) for at, (_, dtype) in computed.items()))
@@ -139,39 +153,44 @@ class _Resolver:
             tree = _native.Tree(*self.described)
             for at, (_, dtype) in computed.items():
                 if dtype == pl.Object:
-                    return _refuse_objects(self.steps)
+                    if any(step.node.name == "call" for step in self.steps):
+                        raise TypeError("binfuse cannot read a column of type Object")
+                    return None
                 tree.set_computed(at, _native.Column(pl.Series(dtype=dtype)))
-            self.plans[key] = tree.plan(position, has_parent, device, pl.thread_pool_size())
+            outcome = tree.plan(position, has_parent, device, pl.thread_pool_size())
+            if isinstance(outcome, tuple):
+                plan, categories = outcome
+                self.plans[key] = _Fused(plan, None if categories is None else pl.Enum(categories))
+            else:
+                self.plans[key] = outcome
         return self.plans[key]
-
-
-def _refuse_objects(steps: list[_Step]) -> None:
-    if any(step.node.name == "call" for step in steps):
-        raise TypeError("binfuse cannot read a column of type Object")
 
 
 def _describe(steps: list[_Step]) -> tuple[list[Any], _native.Column]:
     """Return the steps as the native planner takes them, and a table of their literals."""
-    literals = {at: step.node.detail for at, step in enumerate(steps) if step.node.name == "literal"}
+    literals = {
+        at: step.node.detail for at, step in enumerate(steps) if step.node.name == "literal"
+    }
     table = pl.select(*(literal.alias(str(at)) for at, literal in literals.items()), pl.lit(True))
     if pl.Object in table.dtypes:
         raise TypeError("binfuse cannot read a literal of type Object")
-    columns = {at: (column, series) for column, (at, series) in enumerate(zip(literals, table, strict=False))}
+    columns = dict(zip(literals, enumerate(table.dtypes), strict=False))
     nodes = []
     for at, step in enumerate(steps):
         detail = step.node.detail
         match step.node.name:
             case "literal":
-                column, series = columns[at]
-                value = series[0] if series.dtype.is_numeric() else None
-                is_number = isinstance(value, int | float)
-                # A NaN never equals itself, so only the text can tell.
-                detail = column, is_number and (detail.meta.eq(pl.lit(value)) or str(detail).startswith("dyn"))
+                column, dtype = columns[at]
+                # Only its text tells a bare number from one with a type.
+                detail = column, dtype.is_numeric() and str(detail).startswith("dyn")
             case "unknown":
                 detail = not detail.meta.root_names() and not detail.meta.has_multiple_outputs()
             case "list":
                 values, are_bare_floats = detail
-                detail = values._prepared if isinstance(values, Edges) else _native.Column(values), are_bare_floats
+                detail = (
+                    values._prepared if isinstance(values, Edges) else _native.Column(values),
+                    are_bare_floats,
+                )
             case "call":
                 detail = _native.Function(*detail[0])
         nodes.append((step.node.name, step.operands, detail))

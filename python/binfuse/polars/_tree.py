@@ -27,7 +27,23 @@ class Node:
 
 
 #: The operators on two expressions, the likeliest first.
-_BINARY = ("lt", "le", "gt", "ge", "and_", "mul", "add", "sub", "eq", "ne", "or_", "truediv", "floordiv", "mod", "xor")
+_BINARY = (
+    "lt",
+    "le",
+    "gt",
+    "ge",
+    "and_",
+    "mul",
+    "add",
+    "sub",
+    "eq",
+    "ne",
+    "or_",
+    "truediv",
+    "floordiv",
+    "mod",
+    "xor",
+)
 _CASTS = (pl.Float64, pl.Int64, pl.Float32, pl.Int32, pl.UInt64, pl.UInt32, pl.Int16, pl.UInt16)
 _UNARY: dict[str, Callable[[pl.Expr], pl.Expr]] = {
     "invert": operator.invert,
@@ -107,10 +123,17 @@ def _read_operator(expr: pl.Expr, operands: list[pl.Expr], depth: int) -> Node |
         case [x, low, high]:
             if len(parts := list(_branches(expr))) > 1:
                 return node("when", *parts)
+            has_literal_bounds = (
+                low.meta.is_literal() and high.meta.is_literal() and bool(x.meta.root_names())
+            )
             for closed, (above, below) in _BOUNDS.items():
-                if low.meta.is_literal() and high.meta.is_literal() and is_same(x.is_between(low, high, closed)):
+                if has_literal_bounds and is_same(x.is_between(low, high, closed)):
                     return Node("and_", (node(above, x, low), node(below, x, high)))
-    if len(operands) > 1 and is_same(pl.all_horizontal(operands)) and not expr.meta.has_multiple_outputs():
+    if (
+        len(operands) > 1
+        and is_same(pl.all_horizontal(operands))
+        and not expr.meta.has_multiple_outputs()
+    ):
         tests = (Node("truth", (read(operand, depth),)) for operand in operands)
         return reduce(lambda left, right: Node("and_", (left, right)), tests)
     return None

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use binfuse::types::element;
 use datafusion::arrow::datatypes::{DataType, Field};
 use datafusion::common::Result;
-use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::logical_expr::utils::merge_schema;
 use datafusion::logical_expr::{
     ColumnarValue, Expr, ExprSchemable, ExpressionPlacement, LogicalPlan, ScalarFunctionArgs,
@@ -17,14 +17,13 @@ use datafusion::logical_expr::{
 
 use crate::scalar::Call;
 
+pub(super) fn has_calls(node: &LogicalPlan) -> Result<bool> {
+    super::any_expression(node, |expr| Call::of(expr).is_some())
+}
+
 pub(super) fn share_lists_across_joins(node: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
     let is_join = |node: &LogicalPlan| Ok(matches!(node, LogicalPlan::Join(_)));
-    let mut has_calls = false;
-    node.apply_expressions(|expr| {
-        has_calls |= expr.exists(|part| Ok(Call::of(part).is_some()))?;
-        Ok(TreeNodeRecursion::Continue)
-    })?;
-    if !has_calls || !node.exists(is_join)? {
+    if !has_calls(&node)? || !node.exists(is_join)? {
         return Ok(Transformed::no(node));
     }
     let schema = merge_schema(&node.inputs());

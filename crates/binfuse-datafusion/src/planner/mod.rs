@@ -54,8 +54,12 @@ impl OptimizerRule for Fuse {
         plan: LogicalPlan,
         config: &dyn OptimizerConfig,
     ) -> Result<Transformed<LogicalPlan>> {
-        let plan = plan.transform_up_with_subqueries(list_views::share_lists_across_joins)?;
-        if !Settings::of(&config.options())?.fuse || !has_anything_to_fuse(&plan.data)? {
+        let plan = match any_node(&plan, list_views::has_calls)? {
+            true => plan.transform_up_with_subqueries(list_views::share_lists_across_joins)?,
+            false => Transformed::no(plan),
+        };
+        let has_trees = |node: &LogicalPlan| Ok(!roots::replacements(node)?.is_empty());
+        if !Settings::of(&config.options())?.fuse || !any_node(&plan.data, has_trees)? {
             return Ok(plan);
         }
         // A program cannot lose an output later, so unused ones have to go first.
@@ -64,12 +68,24 @@ impl OptimizerRule for Fuse {
     }
 }
 
-fn has_anything_to_fuse(plan: &LogicalPlan) -> Result<bool> {
+/// Looking is far cheaper than rewriting, and most queries have nothing to rewrite.
+fn any_node(plan: &LogicalPlan, holds: impl Fn(&LogicalPlan) -> Result<bool>) -> Result<bool> {
     let search = plan.apply_with_subqueries(|node| {
-        Ok(if roots::replacements(node)?.is_empty() {
-            TreeNodeRecursion::Continue
-        } else {
+        Ok(if holds(node)? {
             TreeNodeRecursion::Stop
+        } else {
+            TreeNodeRecursion::Continue
+        })
+    });
+    Ok(search? == TreeNodeRecursion::Stop)
+}
+
+fn any_expression(node: &LogicalPlan, mut holds: impl FnMut(&Expr) -> bool) -> Result<bool> {
+    let search = node.apply_expressions(|expr| {
+        Ok(if expr.exists(|part| Ok(holds(part)))? {
+            TreeNodeRecursion::Stop
+        } else {
+            TreeNodeRecursion::Continue
         })
     });
     Ok(search? == TreeNodeRecursion::Stop)

@@ -2,13 +2,14 @@
 
 use std::collections::{HashMap, HashSet};
 
-use binfuse::expression::{Node, NodeId};
+use binfuse::expression::{ENOUGH_ARITHMETIC, Node, NodeId};
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::common::{DFSchema, Result};
 use datafusion::logical_expr::{BinaryExpr, Expr, ExprSchemable, LogicalPlan, Operator};
 
 use super::fused;
-use super::translate::Translator;
+use super::translate::{self, Translator};
+use crate::scalar::Call;
 
 /// What each outermost tree that should be fused becomes, wherever in the node it stands.
 pub(super) fn replacements(node: &LogicalPlan) -> Result<HashMap<Expr, Expr>> {
@@ -17,7 +18,11 @@ pub(super) fn replacements(node: &LogicalPlan) -> Result<HashMap<Expr, Expr>> {
         LogicalPlan::Projection(_)
         | LogicalPlan::Filter(_)
         | LogicalPlan::Aggregate(_)
-        | LogicalPlan::Sort(_) => node.expressions(),
+        | LogicalPlan::Sort(_)
+            if may_gain(node)? =>
+        {
+            node.expressions()
+        }
         _ => return Ok(replacements),
     };
     let schema = node.inputs()[0].schema();
@@ -62,6 +67,20 @@ pub(super) fn replacements(node: &LogicalPlan) -> Result<HashMap<Expr, Expr>> {
         replacements.extend(group.fuse(&shared, schema)?);
     }
     Ok(replacements)
+}
+
+/// Whether a node has the makings of a program that gains, without building one.
+fn may_gain(node: &LogicalPlan) -> Result<bool> {
+    let mut arithmetic = 0;
+    super::any_expression(node, |expr| match expr {
+        Expr::Case(_) => true,
+        Expr::ScalarFunction(call) => Call::of(expr).is_some() || translate::is_indexing(call),
+        Expr::BinaryExpr(binary) if binary.op.is_numerical_operators() => {
+            arithmetic += 1;
+            arithmetic >= ENOUGH_ARITHMETIC
+        }
+        _ => false,
+    })
 }
 
 fn skips_rows(expr: &Expr) -> bool {

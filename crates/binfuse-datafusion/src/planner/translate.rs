@@ -9,6 +9,7 @@ use datafusion::arrow::array::new_null_array;
 use datafusion::common::tree_node::TreeNode;
 use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::functions_nested::extract::array_element_udf;
+use datafusion::logical_expr::expr::ScalarFunction;
 use datafusion::logical_expr::{BinaryExpr, Case, Expr, ExprSchemable, Operator};
 
 use super::list_views;
@@ -122,15 +123,13 @@ impl<'e, 's> Translator<'e, 's> {
                     self.not(is)
                 }
             }
-            Expr::ScalarFunction(call) if call.func == array_element_udf() => {
-                match &call.args[..] {
-                    [list, index] if is_constant(list) => {
-                        let (list, index) = (self.leaf(list, place)?, self.node(index, place)?);
-                        self.builder.item(list, index)
-                    }
-                    _ => None,
+            Expr::ScalarFunction(call) if is_indexing(call) => match &call.args[..] {
+                [list, index] if is_constant(list) => {
+                    let (list, index) = (self.leaf(list, place)?, self.node(index, place)?);
+                    self.builder.item(list, index)
                 }
-            }
+                _ => None,
+            },
             _ => Call::of(expr).and_then(|(call, args)| self.call(call, args, place)),
         }
     }
@@ -268,6 +267,11 @@ impl<'e, 's> Translator<'e, 's> {
         }
         self.builder.call(function, nodes).ok()
     }
+}
+
+/// Whether a call is `list[index]`.
+pub(super) fn is_indexing(call: &ScalarFunction) -> bool {
+    call.func == array_element_udf()
 }
 
 fn is_constant(expr: &Expr) -> bool {

@@ -17,6 +17,9 @@ use crate::{Function, Side};
 /// rows as they are settled, can be faster. A ladder counts as one branch for each formula in it.
 const MAX_BRANCHES: usize = 24;
 
+/// With fewer operators, and nothing else, saving the intermediates does not pay for the call.
+pub const ENOUGH_ARITHMETIC: usize = 4;
+
 /// A node, by its position in the expression.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct NodeId(pub usize);
@@ -206,8 +209,6 @@ impl Expression {
 
     /// Whether one loop should beat a host that runs each operation over the whole batch.
     pub fn gains_from_fusion(&self) -> bool {
-        /// With fewer, saving the intermediates does not pay for the call.
-        const ENOUGH_ARITHMETIC: usize = 4;
         let (mut arithmetic, mut multiplies) = (0, false);
         for (node, data_type) in &self.nodes {
             match node {

@@ -270,6 +270,13 @@ impl<'t> Planner<'t> {
                     _ => return Ok(None),
                 }
             }
+            // Polars skips a sum with zero, which leaves a float zero's sign otherwise than IEEE 754 does.
+            Node::Binary(Operator::Add | Operator::Subtract, left, right)
+                if field.data_type().is_floating()
+                    && (self.is_zero(left) || self.is_zero(right)) =>
+            {
+                return Ok(None);
+            }
             Node::Binary(..) => field.clone(),
             _ => self.field(operands[0]),
         };
@@ -316,6 +323,14 @@ impl<'t> Planner<'t> {
             }
             _ => None,
         })
+    }
+
+    fn is_zero(&self, id: usize) -> bool {
+        let Node::Literal { value, .. } = &self.tree.nodes[id] else {
+            return false;
+        };
+        cast(&value.chunks[0], &DataType::Float64)
+            .is_ok_and(|value| value.as_primitive::<Float64Type>().value(0) == 0.0)
     }
 
     /// Polars compares an integer with a float literal exactly, which is what a cast to Float64

@@ -27,8 +27,10 @@ pub enum Source {
     /// One array, or the fields of a key that is compared field by field.
     Arrays(Vec<View>),
     Scalar(ArrayRef),
-    /// The number of each row.
-    Numbers,
+    /// Consecutive integers.
+    Numbers {
+        first: i64,
+    },
     /// Row `r` has the list of `len` items that starts at `len * (r / repeats)`.
     Batches {
         items: ArrayRef,
@@ -62,8 +64,8 @@ impl Source {
                 .map(|view| unsafe { view.read(rows.clone()) })
                 .collect::<Result<_>>()?)),
             Self::Scalar(value) => Input::Scalar(value.clone()),
-            Self::Numbers => Input::Column(Arc::new(Int64Array::from_iter_values(
-                rows.start as i64..rows.end as i64,
+            Self::Numbers { first } => Input::Column(Arc::new(Int64Array::from_iter_values(
+                first + rows.start as i64..first + rows.end as i64,
             ))),
             Self::Batches {
                 items,
@@ -91,6 +93,7 @@ impl Source {
         Ok(match self {
             Self::Arrays(views) if views.len() == 1 => views[0].data_type.clone(),
             Self::Scalar(value) => value.data_type().clone(),
+            Self::Numbers { .. } => DataType::Int64,
             // SAFETY: no rows are read.
             _ => unsafe { self.read(0..0) }?.array().data_type().clone(),
         })
@@ -215,7 +218,7 @@ fn on_card(sources: &[Source], rows: usize) -> Result<Vec<CardInput>> {
             views[0].data_type.clone(),
         )),
         Source::Scalar(value) => Ok(CardInput::Scalar(value.clone())),
-        Source::Numbers => Ok(CardInput::Column(
+        Source::Numbers { first: 0 } => Ok(CardInput::Column(
             Strided {
                 address: 0,
                 width: 8,

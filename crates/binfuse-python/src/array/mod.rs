@@ -3,18 +3,25 @@
 
 pub mod dlpack;
 mod job;
+mod memory;
 mod operand;
 mod strided;
 
+use std::cell::RefCell;
+use std::rc::Rc;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Int32Array, Int64Array};
+use arrow::array::{Int32Array, Int64Array};
 use arrow::compute::cast;
+use arrow::datatypes::DataType;
 use binfuse::card::Card;
-use binfuse::expression::{Arithmetic, Builder, Node, NodeId};
-use binfuse::{Choice, Error, Evaluator, Function, NanOrder, Relation, Result, Window, lists};
+use binfuse::expression::{Arithmetic, Builder, NodeId};
+use binfuse::{
+    Choice, Error, Evaluator, Expression, Function, NanOrder, Relation, Result, Window, lists,
+};
 use pyo3::prelude::*;
 
+pub use memory::HostMemory;
 pub use operand::Operand;
 
 use crate::column::Edges;
@@ -28,15 +35,47 @@ fn operands(arrays: &Bound<PyAny>) -> PyResult<Vec<Operand>> {
         .collect()
 }
 
-/// A builder with a node for each source.
-fn inputs(sources: &[Source]) -> Result<(Builder, Vec<NodeId>)> {
-    let mut builder = Builder::default();
-    let nodes = sources
+/// An expression, with an evaluator for calls that have no edges to keep.
+struct Compiled {
+    expression: Expression,
+    evaluator: Evaluator,
+}
+
+/// What `build` makes of a node for each source. Building takes as long as the rest of a small
+/// call, so each thread remembers it by the types involved and the `options`.
+fn compiled(
+    options: (&'static str, Option<Function>),
+    sources: &[Source],
+    out: &DataType,
+    build: impl FnOnce(&mut Builder, Vec<NodeId>) -> Result<NodeId>,
+) -> Result<Rc<Compiled>> {
+    const REMEMBERED: usize = 16;
+    type Key = ((&'static str, Option<Function>), Vec<DataType>);
+    thread_local! {
+        static RECENT: RefCell<Vec<(Key, Rc<Compiled>)>> = RefCell::default();
+    }
+    let types = sources
         .iter()
-        .enumerate()
-        .map(|(number, source)| Ok(builder.input(number, source.data_type()?)));
-    let nodes = nodes.collect::<Result<_>>()?;
-    Ok((builder, nodes))
+        .map(Source::data_type)
+        .chain([Ok(out.clone())]);
+    let key = (options, types.collect::<Result<Vec<_>>>()?);
+    RECENT.with_borrow_mut(|recent| {
+        if let Some((_, known)) = recent.iter().find(|(known, _)| *known == key) {
+            return Ok(known.clone());
+        }
+        let mut builder = Builder::default();
+        let nodes = (0..sources.len())
+            .map(|number| builder.input(number, key.1[number].clone()))
+            .collect();
+        let result = build(&mut builder, nodes)?;
+        let compiled = Rc::new(Compiled {
+            expression: builder.finish(&[result]).0,
+            evaluator: Evaluator::default(),
+        });
+        recent.truncate(REMEMBERED - 1);
+        recent.insert(0, (key, compiled.clone()));
+        Ok(compiled)
+    })
 }
 
 fn unsupported() -> Error {
@@ -110,28 +149,38 @@ pub fn search(
                 .map(|sorter| list(std::slice::from_ref(sorter)))
                 .transpose()?,
         );
-        let (mut builder, mut nodes) = inputs(&sources)?;
-        if is_time {
-            let one = builder.literal(Arc::new(Int64Array::from(vec![1])));
-            nodes[0] = builder
-                .arithmetic(Arithmetic::Subtract, nodes[0], one)
-                .ok_or_else(unsupported)?;
-        }
         let function = Function::SearchSorted {
             side: Choice::parse(side)?,
             descending,
             index_type: job.out.data_type.clone(),
         };
-        let call = builder.call(function, nodes)?;
-        Ok((builder.finish(&[call]).0, sources))
+        let options = (
+            if is_time { "times" } else { "numbers" },
+            Some(function.clone()),
+        );
+        let compiled = compiled(
+            options,
+            &sources,
+            &job.out.data_type,
+            |builder, mut nodes| {
+                if is_time {
+                    let one = builder.literal(Arc::new(Int64Array::from(vec![1])));
+                    nodes[0] = builder
+                        .arithmetic(Arithmetic::Subtract, nodes[0], one)
+                        .ok_or_else(unsupported)?;
+                }
+                builder.call(function, nodes)
+            },
+        );
+        Ok((compiled?, sources))
     };
-    let (expression, sources) = build().map_err(|error: Error| raise(error))?;
+    let (compiled, sources) = build().map_err(|error: Error| raise(error))?;
     // SAFETY: `x` keeps the memory, and the package gave the output its shape.
     unsafe {
         job.run(
             py,
             &evaluator,
-            &expression,
+            &compiled.expression,
             &sources,
             None,
             edges.first().map_or(0, Operand::len),
@@ -153,24 +202,39 @@ pub fn select(
             .chunks(1)
             .map(|array| job.source(array))
             .collect::<Result<_>>()?;
-        let (mut builder, nodes) = inputs(&sources)?;
-        let zero: ArrayRef = cast(&Int32Array::from(vec![0]), builder.data_type(nodes[0]))?;
-        let zero = builder.literal(zero);
-        let mut choose = || {
-            let is_zero = builder.compare(Relation::Equal, NanOrder::Unordered, nodes[0], zero)?;
-            let holds = builder.logic(Node::Not(is_zero))?;
-            let (a, b) = (
-                builder.cast(nodes[1], &job.out.data_type)?,
-                builder.cast(nodes[2], &job.out.data_type)?,
-            );
-            builder.case(&[(holds, a)], b)
-        };
-        let case = choose().ok_or_else(unsupported)?;
-        Ok((builder.finish(&[case]).0, sources))
+        let compiled = compiled(
+            ("where", None),
+            &sources,
+            &job.out.data_type,
+            |builder, nodes| {
+                let zero = cast(&Int32Array::from(vec![0]), builder.data_type(nodes[0]))?;
+                let zero = builder.literal(zero);
+                let mut choose = || {
+                    let is_zero =
+                        builder.compare(Relation::Equal, NanOrder::Unordered, nodes[0], zero)?;
+                    let (a, b) = (
+                        builder.cast(nodes[1], &job.out.data_type)?,
+                        builder.cast(nodes[2], &job.out.data_type)?,
+                    );
+                    builder.case(&[(is_zero, b)], a)
+                };
+                choose().ok_or_else(unsupported)
+            },
+        );
+        Ok((compiled?, sources))
     };
-    let (expression, sources) = build().map_err(|error: Error| raise(error))?;
+    let (compiled, sources) = build().map_err(|error: Error| raise(error))?;
     // SAFETY: `arrays` keeps the memory, and the package broadcast their shapes into the output's.
-    unsafe { job.run(py, &Evaluator::default(), &expression, &sources, None, 0) }
+    unsafe {
+        job.run(
+            py,
+            &compiled.evaluator,
+            &compiled.expression,
+            &sources,
+            None,
+            0,
+        )
+    }
 }
 
 /// Writes samples of a window of length `n`, from `first` on, to `out`, and to `mirror` too.
@@ -188,31 +252,29 @@ pub fn fill_window(
         Job::new(out, device, false)?,
         mirror.map(Operand::new).transpose()?,
     );
-    let sources = [Source::Numbers];
-    let build = || {
-        let (mut builder, mut nodes) = inputs(&sources)?;
-        if first > 0 {
-            let first = builder.literal(Arc::new(Int64Array::from(vec![first])));
-            nodes[0] = builder
-                .arithmetic(Arithmetic::Add, nodes[0], first)
-                .ok_or_else(unsupported)?;
-        }
-        nodes.push(builder.literal(Arc::new(Int64Array::from(vec![
-            Window::checked_length(n)? as i64
-        ]))));
-        let samples = builder.call(function.0.clone(), nodes)?;
-        let samples = builder
-            .cast(samples, &job.out.data_type)
-            .ok_or_else(unsupported)?;
-        Ok(builder.finish(&[samples]).0)
-    };
-    let expression = build().map_err(|error: Error| raise(error))?;
+    let length = Window::checked_length(n).map_err(raise)? as i64;
+    let sources = [
+        Source::Numbers { first },
+        Source::Scalar(Arc::new(Int64Array::from(vec![length]))),
+    ];
+    let compiled = compiled(
+        ("window", Some(function.0.clone())),
+        &sources,
+        &job.out.data_type,
+        |builder, nodes| {
+            let samples = builder.call(function.0.clone(), nodes)?;
+            builder
+                .cast(samples, &job.out.data_type)
+                .ok_or_else(unsupported)
+        },
+    );
+    let compiled = compiled.map_err(raise)?;
     // SAFETY: `mirror` keeps its memory, and the package made it as long as the output.
     unsafe {
         job.run(
             py,
-            &Evaluator::default(),
-            &expression,
+            &compiled.evaluator,
+            &compiled.expression,
             &sources,
             mirror.as_ref(),
             0,

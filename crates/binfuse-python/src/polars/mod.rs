@@ -40,7 +40,7 @@ impl Tree {
         self.0.computed.insert(node, example.0.field.clone());
     }
 
-    /// A plan, or the nodes whose types are needed first, or `None` to leave the node to Polars.
+    /// A plan and the categories of its codes, or the nodes whose types are needed first, or `None` to leave the node to Polars.
     fn plan<'py>(
         &self,
         py: Python<'py>,
@@ -52,13 +52,14 @@ impl Tree {
         match core::plan(&self.0, root, has_parent).map_err(raise)? {
             Outcome::Native => Ok(py.None().into_bound(py)),
             Outcome::NeedsTypes(nodes) => nodes.into_pyobject(py),
-            Outcome::Fused(plan) => {
+            Outcome::Fused(mut plan) => {
+                let categories = plan.take_categories();
                 let plan = Plan(plugin::register(
                     *plan,
                     device(device_name)?.into(),
                     threads,
                 ));
-                Ok(Bound::new(py, plan)?.into_any())
+                Ok((plan, categories).into_pyobject(py)?.into_any())
             }
         }
     }
@@ -91,13 +92,12 @@ fn node(
         },
         ("literal", []) => {
             let (position, is_dynamic): (usize, bool) = detail.extract()?;
-            let row = literals.joined().map_err(raise)?;
             let arrow::datatypes::DataType::Struct(fields) = literals.field.data_type() else {
                 return Err(PyValueError::new_err("the literals must be a table"));
             };
             let value = core::Column {
                 field: fields[position].as_ref().clone().with_name(""),
-                chunks: vec![row.as_struct().column(position).clone()],
+                chunks: vec![literals.chunks[0].as_struct().column(position).clone()],
             };
             Node::Literal { value, is_dynamic }
         }
