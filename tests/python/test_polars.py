@@ -344,6 +344,13 @@ def test_edges_are_copied():
     assert [values(expr, x=[5]) for expr in exprs] == [[1]] * 3
 
 
+def test_a_column_of_edges_may_change_between_queries():
+    source, expr = np.array([0, 10]), bf.searchsorted("edges", x, side="right")
+    assert values(expr, edges=source, x=[5, 5]) == [1, 1]
+    source[:] = 99
+    assert values(expr, edges=source, x=[5, 5]) == [0, 0]
+
+
 def test_a_named_gpu_runs_the_rows(monkeypatch):
     from binfuse.polars import _resolve
 

@@ -40,6 +40,14 @@ impl Column {
         }
     }
 
+    /// The values as one array in memory of its own. A plan keeps its edges between queries, and
+    /// a Series may be a view of a NumPy array that changes meanwhile.
+    pub(crate) fn copied(&self) -> Result<ArrayRef> {
+        let nothing = self.chunks[0].slice(0, 0);
+        let parts: Vec<_> = self.chunks.iter().chain([&nothing]).map(AsRef::as_ref).collect();
+        Ok(arrow::compute::concat(&parts)?)
+    }
+
     /// The number of values.
     pub fn rows(&self) -> usize {
         self.chunks.iter().map(Array::len).sum()

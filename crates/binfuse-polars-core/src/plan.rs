@@ -96,8 +96,8 @@ impl Plan {
         let mut inputs: Vec<Vec<ArrayRef>> = Vec::new();
         for (source, column) in self.sources.iter().zip(columns) {
             let chunks = match (source.is_whole, column.rows()) {
-                (true, _) => vec![lists::of(column.joined()?)?],
-                (false, 0 | 1) => vec![column.joined()?],
+                (true, _) => vec![lists::of(column.copied()?)?],
+                (false, 0 | 1) => vec![column.copied()?],
                 _ => column.chunks.clone(),
             };
             inputs.push(match &source.encoding {
