@@ -8,7 +8,7 @@ use binfuse_datafusion::{Settings, sql};
 use datafusion::error::DataFusionError;
 use datafusion::execution::memory_pool::GreedyMemoryPool;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
-use datafusion::prelude::{SessionConfig, SessionContext};
+use datafusion::prelude::SessionContext;
 
 use crate::Result;
 use crate::arguments::Arguments;
@@ -24,9 +24,7 @@ impl Session {
     pub fn new(arguments: &Arguments) -> Result<Self> {
         let device = arguments.device.map_or_else(Device::from_environment, Ok)?;
         device.open()?;
-        let config = SessionConfig::from_env()?
-            .with_information_schema(true)
-            .with_option_extension(Settings::new(device));
+        let config = sql::session_config()?.with_option_extension(Settings::new(device));
         let mut runtime = RuntimeEnvBuilder::new();
         if let Some(bytes) = arguments.memory_limit {
             runtime = runtime.with_memory_pool(Arc::new(GreedyMemoryPool::new(bytes)));

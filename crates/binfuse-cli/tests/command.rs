@@ -1,5 +1,7 @@
 //! The `binfuse` command, run as a user would.
 
+#![allow(clippy::unwrap_used)]
+
 use std::io::Write;
 use std::process::{Command, Stdio};
 

@@ -6,12 +6,25 @@
 use datafusion::common::{Result, plan_datafusion_err, plan_err};
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::LogicalPlan;
-use datafusion::prelude::{DataFrame, SessionContext};
+use datafusion::prelude::{DataFrame, SessionConfig, SessionContext};
 use datafusion::sql::parser::DFParserBuilder;
 use datafusion::sql::sqlparser::dialect::{Dialect, dialect_from_str};
 use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::parser::ParserError;
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
+
+/// Each batch costs DataFusion some microseconds, which at its default of 8,192 rows is a quarter
+/// of a simple fused query's time.
+const BATCH_ROWS: usize = 32_768;
+
+/// The configuration of binfuse's own sessions. `DATAFUSION_*` variables override it.
+pub fn session_config() -> Result<SessionConfig> {
+    let config = SessionConfig::from_env()?.with_information_schema(true);
+    Ok(match std::env::var_os("DATAFUSION_EXECUTION_BATCH_SIZE") {
+        Some(_) => config,
+        None => config.with_batch_size(BATCH_ROWS),
+    })
+}
 
 /// One statement of a script, not yet parsed: earlier ones may change how it is read.
 #[derive(Clone, Debug)]

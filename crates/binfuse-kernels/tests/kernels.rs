@@ -1,5 +1,7 @@
 //! Every loop, on every instruction set of this machine, against a naive version.
 
+#![allow(clippy::unwrap_used)]
+
 use std::fmt::Debug;
 
 use binfuse_kernels::{

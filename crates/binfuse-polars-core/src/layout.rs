@@ -44,7 +44,12 @@ impl Column {
     /// a Series may be a view of a NumPy array that changes meanwhile.
     pub(crate) fn copied(&self) -> Result<ArrayRef> {
         let nothing = self.chunks[0].slice(0, 0);
-        let parts: Vec<_> = self.chunks.iter().chain([&nothing]).map(AsRef::as_ref).collect();
+        let parts: Vec<_> = self
+            .chunks
+            .iter()
+            .chain([&nothing])
+            .map(AsRef::as_ref)
+            .collect();
         Ok(arrow::compute::concat(&parts)?)
     }
 
@@ -158,7 +163,7 @@ pub(crate) fn enum_of(text: &StringViewArray) -> Field {
         .collect();
     let codes = match seen.len() {
         ..=0xff => DataType::UInt8,
-        ..=0xffff => DataType::UInt16,
+        0x100..=0xffff => DataType::UInt16,
         _ => DataType::UInt32,
     };
     plain(DataType::Dictionary(

@@ -1,5 +1,7 @@
 //! The functions in Rust Polars.
 
+#![allow(clippy::unwrap_used)]
+
 use binfuse_polars::{self as bf, Closed, Outside, RangeEnd, SearchOptions, Side, Window};
 use polars::prelude::*;
 use rstest::rstest;

@@ -137,9 +137,8 @@ impl Table {
 }
 
 async fn run(script: String, tables: HashMap<String, Table>) -> datafusion::error::Result<Table> {
-    let mut ctx =
-        SessionContext::new_with_config(SessionConfig::from_env()?.with_information_schema(true))
-            .enable_url_table();
+    let mut ctx = SessionContext::new_with_config(binfuse_datafusion::sql::session_config()?)
+        .enable_url_table();
     binfuse_datafusion::register(&mut ctx)?;
     for (name, table) in &tables {
         let provider = Arc::new(table.partitioned(&ctx.copied_config())?);

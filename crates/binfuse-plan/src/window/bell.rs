@@ -59,7 +59,7 @@ fn series(reach: f64, ratio: impl Fn(f64) -> f64) -> Vec<f64> {
 }
 
 pub(super) fn gaussian(code: &mut Builder, place: &Place, deviation: f64) -> Slot {
-    let doubled = place.from_centre_doubled(code);
+    let doubled = place.twice_from_centre(code);
     let ratio = code.with(Divide, doubled, deviation);
     let square = code.multiply(ratio, ratio);
     let (y, one) = (code.with(Multiply, square, 0.125), code.constant(1.0));

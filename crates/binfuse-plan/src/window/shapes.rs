@@ -66,14 +66,14 @@ impl Place {
     }
 
     /// Twice the samples from the centre.
-    pub(super) fn from_centre_doubled(&self, code: &mut Builder) -> Slot {
+    pub(super) fn twice_from_centre(&self, code: &mut Builder) -> Slot {
         let doubled = code.add(self.from_end, self.from_end);
         code.subtract(self.last, doubled)
     }
 
     /// 1 at the ends and 0 at the centre.
     pub(super) fn radius(&self, code: &mut Builder) -> Slot {
-        let distance = self.from_centre_doubled(code);
+        let distance = self.twice_from_centre(code);
         code.divide(distance, self.last)
     }
 
@@ -195,7 +195,7 @@ pub(super) fn lanczos(code: &mut Builder, place: &Place, _: f64) -> Slot {
 }
 
 pub(super) fn parzen(code: &mut Builder, place: &Place, _: f64) -> Slot {
-    let (distance, length) = (place.from_centre_doubled(code), place.length(code));
+    let (distance, length) = (place.twice_from_centre(code), place.length(code));
     let radius = code.divide(distance, length);
     let inner = code.polynomial(radius, &[1.0, 0.0, -6.0, 6.0]);
     let complement = code.polynomial(radius, &[1.0, -1.0]);

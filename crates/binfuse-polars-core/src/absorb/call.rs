@@ -61,7 +61,11 @@ impl Planner<'_> {
                     prepared
                         .iter()
                         .for_each(|edges| self.evaluator.adopt(edges));
-                    let mut items = if prepared.is_some() { items.joined() } else { items.copied() }?;
+                    let mut items = if prepared.is_some() {
+                        items.joined()
+                    } else {
+                        items.copied()
+                    }?;
                     if *is_dynamic && compared.contains(&at) && leaves[0].data_type().is_floating()
                     {
                         items = cast(&items, leaves[0].data_type())?;

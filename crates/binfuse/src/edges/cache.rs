@@ -34,6 +34,8 @@ pub(crate) enum Recipe {
     Fractions(DataType),
 }
 
+/// A recipe, and the ids of the two sources that it reads.
+type Key = (Recipe, [u64; 2]);
 type Derived = Arc<OnceLock<Result<Arc<dyn Any + Send + Sync>>>>;
 
 /// The items of one or more lists, and what has been worked out from them.
@@ -41,7 +43,7 @@ type Derived = Arc<OnceLock<Result<Arc<dyn Any + Send + Sync>>>>;
 pub(crate) struct Source {
     pub values: ArrayRef,
     pub id: u64,
-    derived: RwLock<Vec<((Recipe, [u64; 2]), Derived)>>,
+    derived: RwLock<Vec<(Key, Derived)>>,
 }
 
 impl Source {

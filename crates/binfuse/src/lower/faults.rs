@@ -5,11 +5,13 @@ use binfuse_plan::program::{Builder, Lane, Output, Slot, Storage};
 use super::{Fault, Lowering};
 use crate::{Error, cpu};
 
+type Describe = dyn Fn(usize, &[i128]) -> Error;
+
 /// Why rows fail.
 pub(super) struct Cause {
     /// The integers that the message quotes.
     operands: Vec<Slot>,
-    describe: Box<dyn Fn(usize, &[i128]) -> Error>,
+    describe: Box<Describe>,
 }
 
 /// The rows on which each cause has struck, in the order in which a host would meet the causes.
