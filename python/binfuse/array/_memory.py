@@ -30,6 +30,8 @@ def take(value: Any) -> Array:
         return value
     if isinstance(value, np.ma.MaskedArray):
         raise TypeError("masked arrays are not supported; fill the masked values first")
+    if isinstance(value, list | tuple):
+        return _from_sequence(value)
     if isinstance(value, np.ndarray) or not hasattr(value, "__dlpack_device__"):
         return np.asarray(value)
     device_type, number = value.__dlpack_device__()
@@ -38,6 +40,16 @@ def take(value: Any) -> Array:
     if device_type not in _HOST:
         raise TypeError(f"arrays on DLPack device type {int(device_type)} are not supported")
     return np.from_dlpack(value)
+
+
+def _from_sequence(values: Sequence[Any]) -> Array:
+    """Convert as NumPy does, but refuse where its common type would round an integer."""
+    array = np.asarray(values)
+    if array.dtype.kind == "f" and (large := np.abs(array) >= np.float64(2**53)).any():
+        for given, held in zip(np.asarray(values, dtype=object)[large], array[large], strict=True):
+            if isinstance(given, int | np.integer) and int(given) != int(held):
+                raise ValueError(f"{array.dtype} would round {given}; pass an array of one type")
+    return array
 
 
 def card_of(given: Sequence[Any], arrays: Sequence[Array | None], device: str | None) -> int | None:

@@ -60,6 +60,8 @@ def _call(options: tuple[Any, ...], device: str | None, first: Node, *others: No
 
 
 def _search(options: tuple[Any, ...], device: str | None, x: Any, *lists: Any) -> pl.Expr:
+    if lists and lists[0] is None:
+        raise TypeError("the edges must be a list, a Series or an expression, not None")
     given = (_list(values) for values in lists if values is not None)
     return expression(_call(options, device, _value(x), *given), device)
 

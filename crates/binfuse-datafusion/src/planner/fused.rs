@@ -1,6 +1,7 @@
 //! The functions that fused programs become in a plan.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use binfuse::{Evaluator, Expression};
 use datafusion::arrow::array::{ArrayRef, AsArray, StructArray};
@@ -12,6 +13,8 @@ use datafusion::logical_expr::{
 };
 
 use crate::bridge::{self, Unkeyed};
+
+static NEXT_IDENTITY: AtomicU64 = AtomicU64::new(0);
 
 /// An expression for each output of a program. `fields` are those of the trees that they replace.
 pub(super) fn outputs(program: Expression, fields: Vec<FieldRef>, inputs: Vec<Expr>) -> Vec<Expr> {
@@ -30,6 +33,7 @@ pub(super) fn outputs(program: Expression, fields: Vec<FieldRef>, inputs: Vec<Ex
         _ => Field::new_struct("fused", numbered.collect::<Vec<_>>(), false),
     };
     let fused = Fused {
+        identity: NEXT_IDENTITY.fetch_add(1, Ordering::Relaxed),
         program,
         field: Arc::new(field),
         signature: Signature::variadic_any(Volatility::Immutable),
@@ -54,6 +58,9 @@ pub(super) fn outputs(program: Expression, fields: Vec<FieldRef>, inputs: Vec<Ex
 /// Runs a program. Several outputs make a struct.
 #[derive(Debug, PartialEq, Eq, Hash)]
 struct Fused {
+    /// DataFusion merges calls whose hash, name and arguments agree, without comparing programs.
+    /// A program's own hash and description skip most of a long list, so they are not enough.
+    identity: u64,
     program: Expression,
     field: FieldRef,
     signature: Signature,
