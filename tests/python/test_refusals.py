@@ -1,6 +1,7 @@
+import pytest
+
 import binfuse
 import binfuse.polars as bf
-import pytest
 
 
 @pytest.mark.parametrize("edges", [[0, 2**63 + 1], [0.5, 2**53 + 1]])
