@@ -64,8 +64,12 @@ def where(
         raise TypeError(f"where cannot choose between values of type {dtype}")
     for at, value in ((1, x1), (2, x2)):
         if type(value) in _WEAK:
-            # This refuses an integer that does not fit.
-            arrays[at] = np.asarray(value, dtype)
+            # NumPy refuses an integer that does not fit, but lets a float become infinite.
+            try:
+                with np.errstate(over="raise"):
+                    arrays[at] = np.asarray(value, dtype)
+            except FloatingPointError:
+                raise OverflowError(f"{value} does not fit in {dtype}") from None
     shapes = {array.shape for array in arrays} - {()}
     shape = shapes.pop() if len(shapes) == 1 else _broadcast(shapes)
 

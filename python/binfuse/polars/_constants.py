@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Any
 
 import polars as pl
@@ -27,13 +28,22 @@ def to_series(values: Any) -> pl.Series:
         series = _mixed_numbers(values)
     if series.dtype == pl.Object:
         raise TypeError("values of type Object have no order, and cannot be gathered")
-    if are_bare_floats(values, series):
-        for at in (series.abs() >= 2**53).arg_true():
-            if isinstance(values[at], int) and series[at] != values[at]:
-                raise TypeError(
-                    f"a list has floats and the integer {values[at]}, which no float equals"
-                )
+    if isinstance(values, Sequence):
+        _check_unchanged(values, series)
     return series
+
+
+def _check_unchanged(values: Sequence[Any], series: pl.Series) -> None:
+    """Polars converts every value to the type of the first, even if that changes it."""
+    if series.dtype == pl.Datetime:
+        if len({value.tzinfo is None for value in values if isinstance(value, datetime)}) > 1:
+            raise TypeError("a list mixes times that have a zone with times that have none")
+    elif series.dtype.is_float() and len(set(map(type, values))) > 1:
+        for value, held in zip(values, series.to_list(), strict=True):
+            exact = value.item() if hasattr(value, "item") else value
+            if exact != held and exact == exact:
+                kind = "integer" if isinstance(exact, int) else "number"
+                raise TypeError(f"a list has floats and the {kind} {value}, which no float equals")
 
 
 def _mixed_numbers(values: Sequence[Any]) -> pl.Series:
