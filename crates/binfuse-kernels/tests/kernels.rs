@@ -107,7 +107,7 @@ fn search_counts_among_keys_beyond_the_cache(
 #[rstest]
 #[case(Shape::Uniform, Strategy::Cells)]
 #[case(Shape::HeavyTail, Strategy::Cells)]
-#[case(Shape::TwoHeavyTails, Strategy::Cells)]
+#[case(Shape::TwoHeavyTails, Strategy::Tree)]
 #[case(Shape::Clusters, Strategy::Tree)]
 #[case(Shape::Ties, Strategy::Tree)]
 fn an_index_is_built_once_rows_pay_for_it(#[case] shape: Shape, #[case] expected: Strategy) {
