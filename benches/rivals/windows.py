@@ -17,7 +17,22 @@ from binfuse import array
 
 #: Each with SciPy's one parameter, if it has one.
 KINDS: dict[str, tuple[float, ...]] = dict.fromkeys(
-    ["hann", "hamming", "blackman", "blackmanharris", "nuttall", "flattop", "bartlett", "triang", "boxcar", "cosine", "bohman", "parzen", "barthann", "lanczos"],
+    [
+        "hann",
+        "hamming",
+        "blackman",
+        "blackmanharris",
+        "nuttall",
+        "flattop",
+        "bartlett",
+        "triang",
+        "boxcar",
+        "cosine",
+        "bohman",
+        "parzen",
+        "barthann",
+        "lanczos",
+    ],
     (),
 ) | {"general_hamming": (0.6,), "tukey": (0.5,), "gaussian": (ROWS / 7,), "kaiser": (8.6,)}
 
