@@ -29,7 +29,7 @@ class Edges:
         self._are_bare_floats = False
         self._values: pl.Series | np.ndarray[Any, Any]
         # Each library is imported only if its form of the edges is needed.
-        if hasattr(edges, "__dlpack__") and not hasattr(edges, "__arrow_c_stream__"):
+        if _suits_numpy(edges):
             from binfuse.array._search import checked_copy
 
             self._values = checked_copy(edges, sorter, self._descending)
@@ -41,9 +41,17 @@ class Edges:
             self._are_bare_floats = are_bare_floats(edges, self._values)
 
     @cached_property
+    def _are_plain_numbers(self) -> bool:
+        """Whether the native search compares them with numbers as they are."""
+        dtype: Any = self._values.dtype
+        if hasattr(dtype, "kind"):
+            return dtype.kind in "iuf" and bool(dtype.itemsize <= 8)
+        return bool(dtype.is_numeric())
+
+    @cached_property
     def _prepared(self) -> _native.Edges:
         values: Any = self._values
-        if hasattr(values, "__dlpack__") and values.dtype.kind not in "iuf":
+        if hasattr(values, "__dlpack__") and not self._are_plain_numbers:
             from binfuse.polars._constants import to_series
 
             values = to_series(values)
@@ -51,9 +59,9 @@ class Edges:
 
     @cached_property
     def _array(self) -> np.ndarray[Any, Any]:
-        import numpy as np
+        from binfuse.array._memory import from_column
 
-        return np.asarray(self._values)
+        return from_column(self._values)
 
     def __len__(self) -> int:
         return len(self._values)
@@ -65,3 +73,10 @@ class Edges:
         return {
             name: self.__dict__[name] for name in ("_values", "_descending", "_are_bare_floats")
         }
+
+
+def _suits_numpy(edges: Any) -> bool:
+    """Whether they are an array of numbers or times. All others are kept as a Series."""
+    is_arrow = hasattr(edges, "__arrow_c_stream__") or hasattr(edges, "__arrow_c_array__")
+    kind = getattr(getattr(edges, "dtype", None), "kind", "f")
+    return hasattr(edges, "__dlpack__") and not is_arrow and kind in "biufcmM"

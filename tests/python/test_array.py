@@ -3,9 +3,14 @@
 import bisect
 import threading
 import tracemalloc
+from datetime import UTC, date, datetime
+from decimal import Decimal
 from fractions import Fraction
 
 import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 import torch
 from hypothesis import given
@@ -140,6 +145,70 @@ def test_times_in_different_units():
     assert array.searchsorted(instants, days).tolist() == [0, 1, 2, 2]
     with pytest.raises(ValueError, match=r"9999-01-01 at position 1 .* follows NaT"):
         array.searchsorted(days[::-1], days)
+
+
+UNITS = {"W": 604_800 * 10**18, "D": 86_400 * 10**18, "3s": 3 * 10**18, "2s": 2 * 10**18}
+UNITS |= {"us": 10**12, "ns": 10**9, "as": 1}
+counts = st.lists(st.integers(-9, 9) | st.integers(1 - 2**63, 2**63 - 1), max_size=5).map(sorted)
+
+
+@given(counts, counts, st.sampled_from(list(UNITS)), st.sampled_from(list(UNITS)), sides)
+def test_any_two_units_compare_exactly(edges, x, edge_unit, x_unit, side):
+    search = bisect.bisect_left if side == "left" else bisect.bisect_right
+    ticks = [edge * UNITS[edge_unit] for edge in edges]
+    found = array.searchsorted(
+        np.array([*edges, -(2**63)]).view(f"M8[{edge_unit}]"),
+        np.array([*x, -(2**63)]).view(f"M8[{x_unit}]"),
+        side=side,
+    )
+    of_nat = len(edges) + (side == "right")
+    assert found.tolist() == [*(search(ticks, value * UNITS[x_unit]) for value in x), of_nat]
+
+
+@pytest.mark.parametrize(
+    ("edges", "x", "right"),
+    [
+        ([pd.Timestamp.min, pd.Timestamp.max], np.datetime64("2020", "us"), 1),
+        (np.array([pd.Timestamp.min.asm8, pd.Timestamp.max.asm8]), np.datetime64("9999"), 2),
+        ([pd.Timestamp(1), pd.Timestamp(2)], pd.Timestamp(1), 1),
+        ([date(2020, 1, 1), datetime(2020, 1, 1, 6)], datetime(2020, 1, 1, 3), 1),
+        (np.array(["2020-01"], "M8[M]"), np.datetime64("2019-12-26", "W"), 0),
+        ([0, 2**63 + 1], 2**63, 1),
+        ([-1, 2**63], np.uint64(2**63 - 1), 1),
+        ([1, 10**25, 10**25 + 1], 10**25, 2),
+        ([1.0, 1e25], 10**25, 1),
+        (pl.Series([-(2**100), 2**100], dtype=pl.Int128), 1j, 1),
+    ],
+)
+def test_python_and_pandas_values_keep_every_digit(edges, x, right):
+    assert array.searchsorted(edges, x, side="right") == right
+    assert array.searchsorted(binfuse.Edges(edges), x, side="right") == right
+
+
+python_numbers = st.lists(
+    st.floats(allow_nan=False)
+    | st.builds(lambda a, b, c: a * 2**b + c, *map(st.integers, (-1, 0, -2), (1, 200, 2))),
+    max_size=6,
+)
+
+
+@given(python_numbers.map(sorted), python_numbers, st.sampled_from(["i8", "u8", "f8", "g"]))
+def test_lists_of_python_numbers_compare_exactly(edges, x, dtype):
+    x = x + edges
+    assert array.searchsorted(edges, x).tolist() == [bisect.bisect_left(edges, at) for at in x]
+    typed = np.array([0, 1, 2**53 + 1, 2**63 - 1]).astype(dtype)
+    assert array.searchsorted(edges, typed).tolist() == [
+        bisect.bisect_left(edges, int(at)) for at in typed
+    ]
+
+
+def test_edges_of_types_that_numpy_lacks():
+    assert array.searchsorted(binfuse.Edges([Decimal("9.99")]), [9.99, 10]).tolist() == [0, 1]
+    zoned = pl.Series([datetime(2020, 1, 1, tzinfo=UTC)])
+    assert array.searchsorted(binfuse.Edges(zoned), zoned, side="right").tolist() == [1]
+    for edges in (binfuse.Edges(zoned.to_list()), zoned, zoned.to_arrow()):
+        with pytest.raises(TypeError, match="have a zone"):
+            array.searchsorted(edges, np.datetime64("2021"))
 
 
 def test_scalars():
@@ -290,6 +359,16 @@ HUGE = np.broadcast_to(1.0, (2**25, 2**25))
         ),
         (lambda out: array.searchsorted([1], np.ma.array([1])), TypeError, "masked"),
         (lambda out: array.where(False, np.uint8(1), 300), OverflowError, "300"),
+        (lambda out: array.searchsorted([1], pa.array([1, None])), ValueError, "no nulls"),
+        (lambda out: array.searchsorted([1], 2**1024), OverflowError, "limit is 1024"),
+        (lambda out: array.searchsorted([1], [None]), TypeError, "cannot compare"),
+        (lambda out: array.searchsorted([2**70, 1], 1), ValueError, f"1 at .* follows {2**70}"),
+        (lambda out: array.searchsorted(np.array([2, 1]), out[:0]), ValueError, "must be sorted"),
+        (lambda out: array.searchsorted([[2, 1]], [[]]), ValueError, "must be sorted"),
+        (lambda out: array.searchsorted(range(300), [], dtype="u1"), ValueError, "too small"),
+        (lambda out: array.where([True, False], np.float16(1), 70000), OverflowError, "float16"),
+        (lambda out: array.where(out, out, 2**63), OverflowError, ""),
+        (lambda out: array.where(out, [0.5, 2**53 + 1], 0), TypeError, "no one type holds"),
         (lambda out: array.where([1, 0], [1, 2, 3], 0), ValueError, "broadcast"),
         (lambda out: array.where([1, 0], 1.5, 0, out=out), TypeError, "out has type"),
         (lambda out: array.where(True, None, 0), TypeError, "object"),

@@ -6,8 +6,10 @@ from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import polars.selectors as cs
+import pyarrow as pa
 import pytest
 from polars.testing import assert_frame_equal, assert_series_equal
 
@@ -218,6 +220,7 @@ def test_nested_and_null_types():
     assert values(bf.bucketize(x, [2]), x=[None]) == [None]
     assert values(bf.bucketize(x, [2]), x=[[None]]) == [[None]]
     assert values(bf.cut(x, [2], [None, None]), x=[1]) == [None]
+    assert values(bf.cut(x, [0, 1], [1, None, 2.5]), x=[0, 1, 2]) == [1.0, None, 2.5]
     assert values(bf.bucketize(x, [False]), x=[True]) == [1]
 
 
@@ -241,6 +244,7 @@ def test_many_labels(labels):
 
 
 F32 = pl.Series([0.7], dtype=pl.Float32)
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 @pytest.mark.parametrize(
@@ -260,6 +264,26 @@ F32 = pl.Series([0.7], dtype=pl.Float32)
         ([1, 2, float("nan")], [-float("nan")], 3),
         ([0.0, -0.0, 1.0], [0.0], 2),
         ([], [7], 0),
+        ([0, 2**63 + 1], pl.Series([2**63], dtype=pl.UInt64), 1),
+        ([0, 10**25], [1e24], 1),
+        ([np.int64(0), 1.5], [1], 1),
+        ([np.float32(0.5), 1.00000001], [1], 1),
+        ([np.float64(0.7)], F32, 0),
+        ([0, Decimal("1.5")], [1], 1),
+        ([0.5, Decimal("1.00000000000000000001")], [1], 1),
+        (np.array(["2020-01-01T00:00:01"], "M8[s]"), [datetime(2020, 1, 1, 0, 0, 1)], 1),
+        (binfuse.Edges(np.array(["2020-01", "2020-02"], "M8[M]")), [date(2020, 1, 31)], 1),
+        (np.array([1, 2], "m8[h]"), [timedelta(minutes=90)], 1),
+        ([np.datetime64("2020"), np.datetime64("2020-01-01T06")], [date(2020, 1, 1)], 1),
+        ([date(2020, 1, 1), datetime(2020, 1, 1, 6)], [datetime(2020, 1, 1, 3)], 1),
+        ([pd.Timestamp.min, pd.Timestamp.max], [datetime(2020, 1, 1)], 1),
+        ([pd.Timestamp(0, tz="Asia/Tokyo"), pd.Timestamp(1, tz="UTC")], [EPOCH], 1),
+        ([pd.Timedelta(0), pd.Timedelta(1)], [timedelta(0)], 1),
+        (binfuse.Edges(np.array(["a", "c"])), ["b"], 1),
+        (binfuse.Edges(np.array(["a", "c"], object)), ["b"], 1),
+        (binfuse.Edges(np.array(["a", "c"], "T")), ["b"], 1),
+        (binfuse.Edges(np.array([b"a", b"c"])), [b"b"], 1),
+        (binfuse.Edges(pa.array(["a", "c"])), ["b"], 1),
         (pl.Series([0, 10, 20])[1:], [15], 1),
         (pl.Series(["pear", "fig"], dtype=pl.Categorical).reverse(), ["kiwi"], 1),
     ],
@@ -390,6 +414,14 @@ def test_a_named_gpu_runs_the_rows(monkeypatch):
             TypeError,
             "Object",
         ),
+        (lambda: bf.searchsorted([0.5, np.int64(2**53 + 1)], x), TypeError, "no float equals"),
+        (lambda: bf.searchsorted([-1, 2**127], x), TypeError, "no 128-bit integer"),
+        (lambda: bf.searchsorted([10**38, Decimal("0.1")], x), TypeError, "38 digits"),
+        (lambda: bf.searchsorted([datetime(1, 1, 1), EPOCH], x), TypeError, "have a zone"),
+        (lambda: bf.searchsorted([date(1, 1, 1), pd.Timestamp(1)], x), ValueError, "do not fit"),
+        (lambda: bf.searchsorted(np.array([2**62], "M8[s]"), x), ValueError, "do not fit"),
+        (lambda: bf.searchsorted(np.array([2**40], "M8[D]"), x), ValueError, "do not fit"),
+        (lambda: bf.searchsorted(None, x), TypeError, "not None"),
         (lambda: bf.searchsorted(5, x), TypeError, "expected a sequence"),
         (lambda: bf.lookup(x, [1], [1], ends=[2]), ValueError, "closed must be given"),
         (

@@ -9,13 +9,15 @@ from typing import Any
 import numpy as np
 
 from binfuse import _native
+from binfuse._exact import DURATIONS, INSTANTS, HostArray, to_array
 from binfuse.array._cuda import CUDA, CudaArray
 
-HostArray = np.ndarray[Any, Any]
 Array = HostArray | CudaArray
 
 #: The types that the native loops can test and convert.
 COMPUTED = frozenset("?bBhHiIlLqQfd")
+#: Python's numbers, which have no width of their own.
+WEAK = (bool, int, float, complex)
 #: DLPack's ordinary and page-locked host memory.
 _HOST = (1, 3)
 #: At these sizes NumPy maps fresh pages for every array, which takes longer than filling them.
@@ -28,10 +30,16 @@ def take(value: Any) -> Array:
     """Return an array for a sequence, a scalar or any DLPack array, without a copy if it is one."""
     if type(value) is np.ndarray or isinstance(value, CudaArray):
         return value
+    if type(value) in WEAK:
+        return np.asarray(value)
+    if isinstance(value, list | tuple | range):
+        return to_array(value)
     if isinstance(value, np.ma.MaskedArray):
         raise TypeError("masked arrays are not supported; fill the masked values first")
-    if isinstance(value, list | tuple):
-        return _from_sequence(value)
+    if isinstance(value, INSTANTS + DURATIONS):
+        return to_array([value]).reshape(())
+    if hasattr(value, "null_count"):
+        return from_column(value)
     if isinstance(value, np.ndarray) or not hasattr(value, "__dlpack_device__"):
         return np.asarray(value)
     device_type, number = value.__dlpack_device__()
@@ -42,14 +50,14 @@ def take(value: Any) -> Array:
     return np.from_dlpack(value)
 
 
-def _from_sequence(values: Sequence[Any]) -> Array:
-    """Convert as NumPy does, but refuse where its common type would round an integer."""
-    array = np.asarray(values)
-    if array.dtype.kind == "f" and (large := np.abs(array) >= np.float64(2**53)).any():
-        for given, held in zip(np.asarray(values, dtype=object)[large], array[large], strict=True):
-            if isinstance(given, int | np.integer) and int(given) != int(held):
-                raise ValueError(f"{array.dtype} would round {given}; pass an array of one type")
-    return array
+def from_column(column: Any) -> HostArray:
+    """Return an array for a column of Polars or PyArrow."""
+    nulls = getattr(column, "null_count", 0)
+    if np.any(nulls() if callable(nulls) else nulls):
+        raise ValueError("arrays have no nulls; fill or drop them first")
+    if str(getattr(column, "dtype", None)) in ("Int128", "UInt128"):
+        return np.array(column.to_list(), object)
+    return np.asarray(column)
 
 
 def card_of(given: Sequence[Any], arrays: Sequence[Array | None], device: str | None) -> int | None:

@@ -9,10 +9,11 @@ import numpy as np
 
 from binfuse import _native
 from binfuse._edges import Edges
+from binfuse._exact import HostArray, has_zone
 from binfuse.array import _memory
 from binfuse.array._cuda import CudaArray
 from binfuse.array._keys import is_plain, keys
-from binfuse.array._memory import COMPUTED, Array, HostArray, native, take
+from binfuse.array._memory import COMPUTED, Array, native, take
 
 _INDEX = np.dtype(np.int64)
 
@@ -40,33 +41,41 @@ def searchsorted(
     array([[0, 2],
            [2, 3]])
     """
-    if (
-        type(x1) is type(x2) is np.ndarray
-        and sorter is dtype is out is None
-        and x1.ndim == x2.ndim == 1
-        and x1.dtype.char in COMPUTED
-        and x2.dtype.char in COMPUTED
-        and x2.size < _memory.SMALL
-    ):
-        # The checks below would take longer than a small search does.
-        small = np.empty(x2.size, _INDEX)
-        _native.search(
-            (x2,), (x1,), None, small, side, bool(descending), assume_sorted, False, device
-        )
-        return small
-
     prepared = x1 if isinstance(x1, Edges) else None
     edges, x = take(x1) if prepared is None else prepared._array, take(x2)
+    if type(x2) is float and edges.dtype.char in "ef":
+        x = _typed_in(x, edges.dtype)
+    descending = bool(descending) or (prepared is not None and prepared._descending)
+    is_prepared = prepared is not None and prepared._are_plain_numbers and is_plain(x.dtype)
+    if (
+        type(x) is np.ndarray
+        and type(edges) is np.ndarray
+        and sorter is dtype is out is None
+        and (is_prepared or (edges.ndim == 1 and edges.dtype.char in COMPUTED))
+        and (x.ndim < 2 or x.flags.c_contiguous)
+        and x.dtype.char in COMPUTED
+        and 0 < x.size < _memory.SMALL
+    ):
+        # The checks below would take longer than a small search does.
+        small = np.empty(x.shape, _INDEX)
+        given = x1._prepared if is_prepared else (edges,)
+        _native.search((x,), given, None, small, side, descending, assume_sorted, False, device)
+        return small if x.ndim else small[()]
+
     order, target = None if sorter is None else take(sorter), _memory.take_out(out)
     card = None
     if CudaArray in (type(edges), type(x), type(order), type(target)):
         card = _memory.card_of((x1, x2, sorter, out), (edges, x, order, target), device)
-        if x.dtype == np.float16 or not (is_plain(edges.dtype) and is_plain(x.dtype)):
+        if x.dtype == np.float16 or not (
+            is_prepared or (is_plain(edges.dtype) and is_plain(x.dtype))
+        ):
             raise TypeError(f"a card cannot search {x.dtype} in edges of {edges.dtype}")
         if x.size > 1 and not isinstance(x, CudaArray):
             raise ValueError("the values must be on the card too, or be one number")
-    if type(x2) is float and edges.dtype.kind == "f":
-        x = _typed_in(x, edges.dtype)
+    if edges.dtype.kind == x.dtype.kind == "M" and has_zone(x2) != has_zone(
+        x1 if prepared is None else prepared._values
+    ):
+        raise TypeError("cannot compare times that have a zone with times that have none")
     if edges.ndim != 1 or order is not None:
         _check_shapes(edges, x, order)
 
@@ -91,25 +100,24 @@ def searchsorted(
         else _memory.empty(card, x.shape, index_type, _memory.axes_like([x], x.ndim))
     )
 
-    descending = bool(descending) or (prepared is not None and prepared._descending)
-    if (
-        prepared is not None
-        and edges.dtype.kind in "iuf"
-        and is_plain(edges.dtype)
-        and is_plain(x.dtype)
-    ):
+    filled: Array = result
+    if not x.size:
+        # Bad edges are an error even where there is nothing to search for, so zeros stand in.
+        shape = (*edges.shape[:-1], 1)
+        x, filled = np.zeros(shape, x.dtype), np.empty(shape, index_type)
+    if is_prepared:
         _native.search(
             [native(x)],
-            prepared._prepared,
+            x1._prepared,
             _on_host(order),
-            native(result),
+            native(filled),
             side,
             descending,
             assume_sorted,
             False,
             device,
         )
-    elif isinstance(result, CudaArray) and edges.ndim > 1:
+    elif isinstance(filled, CudaArray) and edges.ndim > 1:
         assert isinstance(x, CudaArray)
         lists, orders = _on_host(edges), _on_host(order)
         for row in np.ndindex(x.shape[:-1]):
@@ -118,7 +126,7 @@ def searchsorted(
                 lists[row],
                 x._row(row),
                 row_order,
-                result._row(row),
+                filled._row(row),
                 side,
                 descending,
                 assume_sorted,
@@ -126,7 +134,7 @@ def searchsorted(
             )
     else:
         _search(
-            _on_host(edges), x, _on_host(order), result, side, descending, assume_sorted, device
+            _on_host(edges), x, _on_host(order), filled, side, descending, assume_sorted, device
         )
 
     if target is None:

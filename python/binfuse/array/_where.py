@@ -9,10 +9,11 @@ import numpy as np
 from binfuse import _native
 from binfuse.array import _memory
 from binfuse.array._cuda import CudaArray
-from binfuse.array._memory import COMPUTED, Array, native, take
+from binfuse.array._memory import COMPUTED, WEAK, Array, native, take
 
 _BITS = {width: np.dtype(f"u{width}") for width in (8, 4, 2, 1)}
-_WEAK = (bool, int, float, complex)
+#: The Python numbers that leave each type as it is, and that NumPy refuses if they do not fit.
+_TAKES = {"d": (bool, int, float), "l": (bool, int), "q": (bool, int)}
 
 
 def where(
@@ -35,19 +36,7 @@ def where(
     array([[1. , 2. ],
            [0.5, 0.5]])
     """
-    if (
-        type(cond) is type(x1) is type(x2) is np.ndarray
-        and cond.shape == x1.shape == x2.shape == (cond.size,)
-        and x1.dtype is x2.dtype is np.dtype(x1.dtype.char)
-        and x1.dtype.char in COMPUTED
-        and cond.dtype.char in COMPUTED
-        and cond.size < _memory.SMALL
-        and out is None
-        and order == "K"
-    ):
-        # The checks below would take longer than a small choice does.
-        small = np.empty_like(x1)
-        _native.select((cond, x1, x2), small, device)
+    if out is None and order == "K" and (small := _small(cond, x1, x2, device)) is not None:
         return small
 
     arrays, target = [take(cond), take(x1), take(x2)], _memory.take_out(out)
@@ -56,14 +45,16 @@ def where(
         card = _memory.card_of((cond, x1, x2, out), (*arrays, target), device)
     dtype = np.result_type(
         *[
-            value if type(value) in _WEAK else array.dtype
+            value if type(value) in WEAK else array.dtype
             for value, array in ((x1, arrays[1]), (x2, arrays[2]))
         ]
     )
-    if dtype.hasobject or dtype.kind not in "biufcmMSUV":
+    if dtype.hasobject:
+        raise TypeError("where cannot choose between objects, or numbers that no one type holds")
+    if dtype.kind not in "biufcmMSUV":
         raise TypeError(f"where cannot choose between values of type {dtype}")
     for at, value in ((1, x1), (2, x2)):
-        if type(value) in _WEAK:
+        if type(value) in WEAK:
             # NumPy refuses an integer that does not fit, but lets a float become infinite.
             try:
                 with np.errstate(over="raise"):
@@ -86,6 +77,31 @@ def where(
     if target is not None and not is_direct:
         _memory.copy(result, target)
     return result if out is None else out
+
+
+def _small(cond: Any, x1: Any, x2: Any, device: str | None) -> Array | None:
+    """The result for short arrays of one type, for which the full checks would take longest."""
+    like = x1 if type(x1) is np.ndarray else x2
+    if not (
+        type(cond) is type(like) is np.ndarray
+        and cond.shape == like.shape
+        and cond.size < _memory.SMALL
+        and (cond.ndim == 1 or (cond.flags.c_contiguous and like.flags.c_contiguous))
+        and cond.dtype.char in COMPUTED
+        and like.dtype.char in COMPUTED
+        and like.dtype.isnative
+    ):
+        return None
+    other = x2 if like is x1 else x1
+    if type(other) in _TAKES.get(like.dtype.char, ()):
+        other = np.asarray(other, like.dtype)
+    elif not (
+        type(other) is np.ndarray and other.dtype is like.dtype and other.shape == like.shape
+    ):
+        return None
+    small = np.empty(like.shape, like.dtype)
+    _native.select((cond, like, other) if like is x1 else (cond, other, like), small, device)
+    return small
 
 
 def _broadcast(shapes: set[tuple[int, ...]]) -> tuple[int, ...]:
