@@ -32,15 +32,7 @@ async fn a_million_edges(
         below_the_join.is_none_or(|below| below.contains("list_view(")),
         "{plan}"
     );
-    assert_eq!(
-        session
-            .query(&query)
-            .await
-            .column(0)
-            .as_primitive::<Int64Type>()
-            .value(0),
-        40_000
-    );
+    assert_eq!(session.integer(&query).await, 40_000);
 }
 
 #[tokio::test]

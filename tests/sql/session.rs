@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, RecordBatch};
+use arrow::array::{ArrayRef, AsArray, RecordBatch};
 use arrow::compute::concat_batches;
+use arrow::datatypes::Int64Type;
 use binfuse_datafusion::{Device, Placement, Settings, sql};
 use datafusion::datasource::MemTable;
 use datafusion::error::Result;
@@ -91,6 +92,15 @@ impl Session {
         self.try_query(query)
             .await
             .unwrap_or_else(|error| panic!("{query}: {error}"))
+    }
+
+    /// The first value that a query gives.
+    pub async fn integer(&self, query: &str) -> i64 {
+        self.query(query)
+            .await
+            .column(0)
+            .as_primitive::<Int64Type>()
+            .value(0)
     }
 
     /// The physical plan, as EXPLAIN prints it.

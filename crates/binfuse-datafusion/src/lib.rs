@@ -58,6 +58,7 @@ pub fn register(ctx: &mut SessionContext) -> Result<()> {
     ctx.register_udtf("window_series", Arc::new(window_series::WindowSeries));
     if planner::install(ctx, state.optimizers()) {
         ctx.register_function_rewrite(Arc::new(scalar::IndexCast))?;
+        ctx.register_relation_planner(Arc::new(window_series::NamedArguments))?;
     }
     Ok(())
 }

@@ -12,9 +12,13 @@ use datafusion::catalog::{TableFunctionArgs, TableFunctionImpl, TableProvider};
 use datafusion::common::{DFSchema, Result, ScalarValue, plan_err};
 use datafusion::datasource::provider_as_source;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::logical_expr::planner::{
+    RelationPlanner, RelationPlannerContext, RelationPlanning,
+};
 use datafusion::logical_expr::{LogicalPlanBuilder, col, lit};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::streaming::PartitionStream;
+use datafusion::sql::sqlparser::ast::{Expr as SqlExpr, FunctionArg, TableFactor};
 
 use crate::bridge::plan_error;
 use crate::functions::window_at;
@@ -60,6 +64,52 @@ impl TableFunctionImpl for WindowSeries {
             LogicalPlanBuilder::scan("samples", provider_as_source(Arc::new(numbers)), None)?
                 .project([col("i"), weight.alias("weight")])?;
         Ok(Arc::new(ViewTable::new(plan.build()?, None)))
+    }
+}
+
+/// Puts the named arguments of `window_series` in their places, which DataFusion does only for
+/// functions in expressions.
+#[derive(Debug)]
+pub(crate) struct NamedArguments;
+
+impl RelationPlanner for NamedArguments {
+    fn plan_relation(
+        &self,
+        mut relation: TableFactor,
+        context: &mut dyn RelationPlannerContext,
+    ) -> Result<RelationPlanning> {
+        if let TableFactor::Table {
+            name,
+            args: Some(call),
+            ..
+        } = &mut relation
+            && name.to_string() == "window_series"
+        {
+            let mut places = [("kind", None), ("n", None), ("param", None)];
+            for (position, argument) in call.args.drain(..).enumerate() {
+                let (name, value) = match argument {
+                    FunctionArg::Unnamed(value) => {
+                        (places.get(position).map(|place| place.0.to_owned()), value)
+                    }
+                    FunctionArg::Named { name, arg, .. }
+                    | FunctionArg::ExprNamed {
+                        name: SqlExpr::Identifier(name),
+                        arg,
+                        ..
+                    } => (Some(context.normalize_ident(name)), arg),
+                    FunctionArg::ExprNamed { arg, .. } => (None, arg),
+                };
+                match places
+                    .iter_mut()
+                    .find(|place| Some(place.0) == name.as_deref())
+                {
+                    Some((_, place @ None)) => *place = Some(FunctionArg::Unnamed(value)),
+                    _ => return plan_err!("window_series takes kind, n and param, each once"),
+                }
+            }
+            call.args = places.into_iter().map_while(|(_, value)| value).collect();
+        }
+        Ok(RelationPlanning::Original(Box::new(relation)))
     }
 }
 

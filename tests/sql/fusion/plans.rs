@@ -1,7 +1,5 @@
 //! What the planner fuses, and what it leaves alone.
 
-use arrow::array::AsArray;
-use arrow::datatypes::Int64Type;
 use rand::{SeedableRng, rngs::StdRng};
 use rstest::rstest;
 
@@ -187,16 +185,20 @@ async fn a_known_order_passes_through() {
     );
 }
 
+#[rstest]
+#[case::in_one_tree("bucketize(random(), [0.5]) <> bucketize(random(), [0.5])")]
+#[case::in_two_outputs("a <> b")]
+#[case::in_a_ladder(
+    "CASE WHEN random() < 0.25 THEN 1 WHEN random() < 0.25 THEN 2 WHEN random() < 0.1 THEN 3 ELSE 0 END > 0"
+)]
 #[tokio::test]
-async fn random_values_are_drawn_afresh() {
-    let query = "SELECT count(*) FROM range(1000) WHERE bucketize(random(), [0.5]) <> bucketize(random(), [0.5])";
-    let differing = session(Mode::Fused)
-        .query(query)
-        .await
-        .column(0)
-        .as_primitive::<Int64Type>()
-        .value(0);
-    assert!((300..700).contains(&differing), "{differing}");
+async fn random_values_are_drawn_afresh(#[case] test: &str) {
+    let drawn = "bucketize(random(), [0.5]) + 2 * value";
+    let query = format!(
+        "SELECT count(*) FILTER (WHERE {test}) FROM (SELECT {drawn} AS a, {drawn} AS b FROM range(1000))"
+    );
+    let differing = session(Mode::Fused).integer(&query).await;
+    assert!((380..620).contains(&differing), "{differing}");
 }
 
 #[tokio::test]
@@ -206,15 +208,7 @@ async fn a_ladder_of_20_000_branches_is_one_search() {
         .collect();
     let query = format!("SELECT sum(CASE {branches} END - value / 3) AS total FROM range(50000)");
     let session = session(Mode::Fused);
-    assert_eq!(
-        session
-            .query(&query)
-            .await
-            .column(0)
-            .as_primitive::<Int64Type>()
-            .value(0),
-        50_000
-    );
+    assert_eq!(session.integer(&query).await, 50_000);
     assert_eq!(session.program_rows(), 50_000);
 }
 

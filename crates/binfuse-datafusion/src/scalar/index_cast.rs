@@ -1,10 +1,13 @@
 //! Makes `CAST(searchsorted(...) AS SMALLINT)` write that type directly.
 
+use binfuse::types::innermost;
+use datafusion::arrow::datatypes::DataType;
 use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::Transformed;
 use datafusion::common::{DFSchema, Result};
+use datafusion::functions::core::{arrow_cast, arrow_try_cast};
 use datafusion::logical_expr::expr_rewriter::FunctionRewrite;
-use datafusion::logical_expr::{Expr, ExprSchemable, ScalarUDF};
+use datafusion::logical_expr::{Cast, Expr, ExprSchemable, ScalarUDF, TryCast};
 
 use super::Call;
 
@@ -23,18 +26,39 @@ impl FunctionRewrite for IndexCast {
         schema: &DFSchema,
         _: &ConfigOptions,
     ) -> Result<Transformed<Expr>> {
-        if let Expr::Cast(cast) = &expr
-            && let Some((call, args)) = Call::of(&cast.expr)
-            && let Some(narrowed) = call.with_index_type(cast.field.data_type())
-            && cast
-                .expr
-                .get_type(schema)
-                .is_ok_and(|index| index.is_integer())
-        {
-            return Ok(Transformed::yes(
-                ScalarUDF::from(narrowed).call(args.to_vec()),
-            ));
+        let Some((index, to)) = as_cast(&expr) else {
+            return Ok(Transformed::no(expr));
+        };
+        let narrowed = Call::of(index)
+            .filter(|_| {
+                index
+                    .get_type(schema)
+                    .is_ok_and(|own| innermost(&own).0.is_integer())
+            })
+            .and_then(|(call, args)| {
+                let narrowed = call.with_index_type(innermost(&to).0)?;
+                Some(ScalarUDF::from(narrowed).call(args.to_vec()))
+            });
+        Ok(match narrowed {
+            // The cast stays only if it also changes the kind of list around the indices.
+            Some(narrowed) => Transformed::yes(narrowed.cast_to(&to, schema)?),
+            None => Transformed::no(expr),
+        })
+    }
+}
+
+/// The operand and the type of a cast, however it is spelled.
+fn as_cast(expr: &Expr) -> Option<(&Expr, DataType)> {
+    match expr {
+        Expr::Cast(Cast { expr, field }) | Expr::TryCast(TryCast { expr, field }) => {
+            Some((expr, field.data_type().clone()))
         }
-        Ok(Transformed::no(expr))
+        Expr::ScalarFunction(call) if [arrow_cast(), arrow_try_cast()].contains(&call.func) => {
+            let [operand, name] = &call.args[..] else {
+                return None;
+            };
+            Some((operand, name.as_literal()?.try_as_str()??.parse().ok()?))
+        }
+        _ => None,
     }
 }

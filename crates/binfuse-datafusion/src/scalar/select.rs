@@ -6,6 +6,7 @@ use binfuse::types::{Family, decoded};
 use datafusion::arrow::array::Scalar;
 use datafusion::arrow::compute::kernels::{cmp::neq, zip::zip};
 use datafusion::arrow::datatypes::{DataType, Field, FieldRef};
+use datafusion::common::tree_node::TreeNode;
 use datafusion::common::utils::{normalize_float_zero, take_function_args};
 use datafusion::common::{Result, ScalarValue, plan_datafusion_err, plan_err};
 use datafusion::logical_expr::simplify::{ExprSimplifyResult, SimplifyContext};
@@ -117,12 +118,23 @@ impl ScalarUDFImpl for Select {
     }
 
     fn simplify(&self, args: Vec<Expr>, info: &SimplifyContext) -> Result<ExprSimplifyResult> {
+        // A prepared statement is simplified again once its parameters have types.
+        let awaits_a_type = |arg: &Expr| {
+            arg.get_type(info.schema()).is_ok_and(|own| own.is_null())
+                && arg
+                    .exists(|part| Ok(matches!(part, Expr::Placeholder(_))))
+                    .unwrap_or(true)
+        };
+        if args.iter().any(awaits_a_type) {
+            return Ok(ExprSimplifyResult::Original(args));
+        }
         let [condition, a, b] = match <[Expr; 3]>::try_from(args) {
             Ok(three) => three,
             Err(args) => return Ok(ExprSimplifyResult::Original(args)),
         };
         let holds = match condition.get_type(info.schema())? {
             DataType::Boolean => condition,
+            DataType::Null => lit(false),
             number => condition.not_eq(lit(ScalarValue::new_zero(&number)?)),
         };
         // DataFusion turns a plain CASE of booleans into AND and OR, which are not lazy.
