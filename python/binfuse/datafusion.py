@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from decimal import Decimal
+from functools import partial
 from typing import Any
 
 import datafusion
-import pyarrow.dataset  # type: ignore[import-untyped]
 
 from binfuse import _native, sql
 
@@ -31,14 +32,25 @@ def register(ctx: datafusion.SessionContext) -> None:
     for capsule in scalars:
         ctx.register_udf(datafusion.udf(capsule))
     ctx.register_udwf(datafusion.udwf(window))
-    ctx.register_udtf(datafusion.udtf(_window_series, "window_series"))
+    # The host counts the rows, so that they stream. No query can be planned from within another.
+    numbers = ctx.sql(f"SELECT value AS i FROM range({2**53})")
+    series = partial(_window_series, numbers, ctx.udf("window_at"))
+    ctx.register_udtf(datafusion.udtf(series, "window_series"))
 
 
-def _window_series(*arguments: Any) -> datafusion.Table:
+def _window_series(
+    numbers: datafusion.DataFrame, window_at: datafusion.ScalarUDF, *arguments: Any
+) -> datafusion.Table:
     values = [argument.python_value().as_py() for argument in arguments]
-    quoted = (
-        "'" + value.replace("'", "''") + "'" if isinstance(value, str) else str(value)
-        for value in values
-    )
-    samples = pyarrow.table(sql(f"SELECT * FROM window_series({', '.join(quoted)}) ORDER BY i"))
-    return datafusion.Table(pyarrow.dataset.dataset(samples))
+    # The built-in engine says what is wrong with the arguments, if anything.
+    sql(f"SELECT * FROM window_series({', '.join(map(_literal, values))}) LIMIT 0")
+    kind, n, *param = (datafusion.lit(value) for value in values)
+    i = datafusion.col("i")
+    weight = window_at(kind, i, n, *param).alias("weight")
+    return datafusion.Table(numbers.limit(values[1]).select(i, weight))
+
+
+def _literal(value: object) -> str:
+    if value is None or isinstance(value, int | float | Decimal):
+        return "NULL" if value is None else str(value)
+    return "'" + str(value).replace("'", "''") + "'"

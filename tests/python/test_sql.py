@@ -124,6 +124,10 @@ def test_window_series_in_the_datafusion_package(ctx):
         "i": [0, 1, 2],
         "weight": [0, 1, 0],
     }
+    longest = ctx.sql(f"SELECT i FROM window_series('kaiser', {2**53}, 2.5) LIMIT 2")
+    assert longest.to_pydict() == {"i": [0, 1]}
+    with pytest.raises(ValueError, match=r"from 0 to 2\^53"):
+        ctx.sql(f"SELECT * FROM window_series('hann', {2**53 + 1})")
 
 
 def test_errors_in_the_datafusion_package(ctx, monkeypatch):
