@@ -51,7 +51,9 @@ class Edges:
     @cached_property
     def _prepared(self) -> _native.Edges:
         values: Any = self._values
-        if hasattr(values, "__dlpack__") and not self._are_plain_numbers:
+        if hasattr(values, "__dlpack__") and self._are_plain_numbers:
+            values = [values]
+        elif hasattr(values, "__dlpack__"):
             from binfuse.polars._constants import to_series
 
             values = to_series(values)
@@ -62,6 +64,11 @@ class Edges:
         from binfuse.array._memory import from_column
 
         return from_column(self._values)
+
+    @cached_property
+    def _keyed(self) -> dict[object, _native.Edges]:
+        """Their forms for arrays of the types that the native search takes as fields."""
+        return {}
 
     def __len__(self) -> int:
         return len(self._values)

@@ -57,11 +57,15 @@ def has_zone(value: Any) -> bool:
     )
 
 
+def has_nanoseconds(value: Any) -> bool:
+    """Whether it is a time of pandas that NumPy and Polars would cut to Python's microseconds."""
+    return bool(getattr(value, "nanosecond", 0) or getattr(value, "nanoseconds", 0))
+
+
 def _time(value: Any) -> Any:
     if isinstance(value, np.generic):
         return value
-    # NumPy would read pandas' times as Python's, which end at microseconds.
-    if getattr(value, "nanosecond", 0) or getattr(value, "nanoseconds", 0):
+    if has_nanoseconds(value):
         return value.to_numpy()
     if isinstance(value, timedelta):
         return np.timedelta64(value // timedelta(microseconds=1), "us")

@@ -26,16 +26,20 @@ class Function:
 class Plan:
     inputs: list[tuple[int, bool]]
     key: str
+    can_fail: bool
     gpu_rows: int
     def __arrow_c_array__(self, requested_schema: object = None) -> tuple[object, object]: ...
 
 class Tree:
     def __init__(
-        self, nodes: Sequence[tuple[str, Sequence[int], Any]], literals: Column
+        self,
+        nodes: Sequence[tuple[str, Sequence[int], Any]],
+        literals: Column | None,
+        device_name: str | None,
     ) -> None: ...
     def set_computed(self, node: int, example: Column) -> None: ...
     def plan(
-        self, root: int, has_parent: bool, device_name: str | None, threads: int
+        self, root: int, has_parent: bool, threads: int
     ) -> tuple[Plan, list[str] | None] | list[int] | None: ...
 
 class Borrowed:
@@ -68,6 +72,7 @@ def download(array: object, out: object) -> None: ...
 def fill_window(
     function: Function, n: int, first: int, out: object, mirror: object, device: str | None
 ) -> None: ...
+def may_vary(text: str) -> bool: ...
 def search(
     x: Sequence[object],
     edges: Sequence[object] | Edges,

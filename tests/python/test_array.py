@@ -276,6 +276,26 @@ def test_inputs_are_neither_copied_nor_expanded():
     tracemalloc.stop()
 
 
+@pytest.mark.parametrize(
+    ("dtype", "x"),
+    [
+        ("f8", 7),
+        ("f8", 7 + 0j),
+        ("i8", np.longdouble(7)),
+        ("D", 7),
+        ("M8[s]", np.datetime64(7, "s")),
+        ("M8[s]", np.datetime64(7000, "ms")),
+    ],
+)
+def test_prepared_edges_are_converted_only_once(dtype, x):
+    edges = binfuse.Edges(np.arange(100_000).astype(dtype))
+    array.searchsorted(edges, x)
+    tracemalloc.start()
+    assert array.searchsorted(edges, x) == 7
+    assert tracemalloc.get_traced_memory()[1] < 50_000
+    tracemalloc.stop()
+
+
 def test_other_threads_run_during_a_large_call():
     out = np.full(4_000_000, -1.0)
     worker = threading.Thread(
@@ -367,6 +387,9 @@ HUGE = np.broadcast_to(1.0, (2**25, 2**25))
         (lambda out: array.searchsorted([[2, 1]], [[]]), ValueError, "must be sorted"),
         (lambda out: array.searchsorted(range(300), [], dtype="u1"), ValueError, "too small"),
         (lambda out: array.where([True, False], np.float16(1), 70000), OverflowError, "float16"),
+        (lambda out: array.where(out, out.astype("f4"), 1e39), OverflowError, "float32"),
+        (lambda out: array.where(out, out.astype("u1"), -1), OverflowError, "uint8"),
+        (lambda out: array.where(1, torch.tensor([1j]).conj().imag, 0), ValueError, "resolve_neg"),
         (lambda out: array.where(out, out, 2**63), OverflowError, ""),
         (lambda out: array.where(out, [0.5, 2**53 + 1], 0), TypeError, "no one type holds"),
         (lambda out: array.where([1, 0], [1, 2, 3], 0), ValueError, "broadcast"),

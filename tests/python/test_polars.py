@@ -1,5 +1,6 @@
 """binfuse.polars in each context, and with each type."""
 
+import copy
 import gc
 import pickle
 from datetime import UTC, date, datetime, time, timedelta
@@ -138,6 +139,12 @@ def test_edges_from_a_column_a_group_or_each_row(run):
     ]
 
 
+def test_a_scalar_keeps_its_nanoseconds():
+    assert pl.select(bf.bucketize(pd.Timestamp(1), [pd.Timestamp(0)])).to_dicts() == [
+        {"literal": 1}
+    ]
+
+
 def test_literals_broadcast(run):
     assert (
         run(FRAME, lambda f: f.with_columns(b=bf.bucketize(20, [0, 15])))["b"].to_list() == [2] * 5
@@ -234,6 +241,16 @@ def test_an_enum_meets_text_in_its_own_order():
         values(bf.searchsorted(sizes, x), x=["huge"])
     with pytest.raises(TypeError, match="edges is Int64"):
         values(bf.searchsorted([1], x), x=sizes)
+    with pytest.raises(
+        pl.exceptions.ComputeError, match=r"'small' at position 1 .* follows 'large'"
+    ):
+        values(bf.searchsorted(["large", "small"], x), x=sizes)
+    with pytest.raises(
+        pl.exceptions.ComputeError, match="ends at 'large' and the next starts at 'large';"
+    ):
+        values(bf.lookup(x, sizes, [1, 2], ends=["large", "large"], closed="both"), x=sizes)
+    with pytest.raises(ValueError, match=r"'small' at position 1 .* follows 'large'"):
+        binfuse.Edges(sizes.reverse())
 
 
 @pytest.mark.parametrize("labels", [255, 256, 257, 70_000])
@@ -292,6 +309,16 @@ def test_comparison_is_exact(edges, column, right):
     assert values(bf.searchsorted(edges, x, side="right"), x=column) == [right]
 
 
+@pytest.mark.parametrize(
+    ("dtype", "value", "xp", "expected"),
+    [(pl.Float16, 1000, [0.0, 100000.0], 0.01), (pl.Float32, 0, [-1e39, 1e39], 0.5)],
+)
+def test_interp_keeps_its_points_in_float64(dtype, value, xp, expected):
+    for points in (xp, binfuse.Edges(xp)):
+        found = values(bf.interp(x, points, [0, 1]), x=pl.Series([value]).cast(dtype))
+        assert found == [pytest.approx(expected, rel=1e-15)]
+
+
 def test_where():
     assert values(bf.where("c", 1, 2), c=[float("nan"), -0.0, None]) == [1, 2, 2]
     assert values(bf.where("c", pl.lit(1, pl.UInt8), 300), c=[False]) == [300]
@@ -312,6 +339,92 @@ def test_where():
     )
 
 
+i, ok, hann = pl.col("i"), pl.col("ok"), bf.window_at("hann", "i", 3)
+SIZES = pl.Series(["small", "large"], dtype=pl.Enum(["small", "large"]))
+#: Only the second row is bad.
+FLAWED = pl.DataFrame(
+    {
+        "ok": [True, None, True, True],
+        "i": [1, 9, 0, 1],
+        "size": ["large", "huge", "small", "small"],
+        "edges": [[0, 2], [2, 0], [0, 2], [-1, 0]],
+        "xs": [[1], [1], [], [5, -5]],
+    }
+)
+
+
+@pytest.mark.parametrize(
+    ("branch", "other", "expected"),
+    [
+        (hann / 2, 7, [0.5, 7, 0, 0.5]),
+        (hann // 1 + hann, 7, [2, 7, 0, 2]),
+        (hann, pl.lit(7, pl.Int128), [1, 7, 0, 1]),
+        (bf.where(i == 0, 5, hann / 2), 7, [0.5, 7, 5, 0.5]),
+        (bf.bucketize(hann / 2, [0.25]), 7, [1, 7, 0, 1]),
+        (bf.bucketize(hann, pl.concat_list(i - 1)), 7, [1, 7, 1, 1]),
+        (bf.bucketize("size", SIZES), 7, [1, 7, 0, 0]),
+        (bf.bucketize(pl.concat_list("size"), SIZES), None, [[1], None, [0], [0]]),
+        (bf.bucketize("xs", "edges"), None, [[1], None, [], [2, 0]]),
+        (bf.cut("i", "edges", ["a", "b", "c"]), pl.lit("a"), ["b", "a", "a", "c"]),
+        (bf.cut(1, "edges", ["a", "b", "c"]), pl.lit("a"), ["b", "a", "b", "c"]),
+        (copy.deepcopy(bf.window_at("hann", "i", 3)), 7, [1, 7, 0, 1]),
+        (pickle.loads(pickle.dumps(hann / 2)), 7, [0.5, 7, 0, 0.5]),
+    ],
+)
+def test_where_fails_only_on_rows_that_it_chooses(run, branch, other, expected):
+    for choice in (bf.where(ok, branch, other), bf.where(ok.is_null(), other, branch)):
+        for expr in (choice, choice.over(i > 0)):
+            found = run(FLAWED, lambda f, expr=expr: f.select(expr))
+            assert found.to_series().to_list() == expected
+    nowhere = run(FLAWED, lambda f: f.select(bf.where(i < 0, branch, other)))
+    assert nowhere.to_series().to_list() == [expected[1]] * 4
+    with pytest.raises(pl.exceptions.ComputeError):
+        run(FLAWED, lambda f: f.select(bf.where(i > 0, branch, other)))
+
+
+def test_a_call_in_two_branches_runs_on_the_rows_of_both():
+    choice = bf.where(i == 0, hann / 2, bf.where(i == 1, hann / 4, 7))
+    assert FLAWED.select(choice)["i"].to_list() == [0.25, 7, 0, 0.25]
+
+
+@pytest.mark.parametrize(
+    "call", [hann, bf.bucketize("size", SIZES), bf.bucketize("i", "edges")], ids=range(3)
+)
+def test_a_filter_or_join_guards_the_filter_after_it(run, call):
+    assert len(run(FLAWED, lambda f: f.filter(ok).filter(call >= 0))) == 3
+    joined = FLAWED.lazy().join(pl.LazyFrame({"i": [0, 1]}), on="i")
+    assert len(joined.filter(call >= 0).collect()) == 3
+
+
+def test_random_values_are_drawn_as_often_as_in_polars(run):
+    frame, drawn = pl.select(x=pl.int_range(1000)), x.shuffle()
+    half = bf.bucketize(drawn, [499])
+
+    def share(expr):
+        return run(frame, lambda f: f.select(bf.fuse(expr))).to_series().mean()
+
+    assert 0.4 < share(bf.bucketize(drawn - drawn, [0])) < 0.6
+    assert 0.4 < share(half != half) < 0.6
+    assert 0.4 < share(bf.bucketize(x.rank("random") // 1000, [-1]) * (half == half * 1)) < 0.6
+    assert share(drawn.is_between(250, 749)) == 0.5
+    assert share(bf.where(drawn < 500, bf.window_at("boxcar", x, 1000) / 1, 0).is_null()) == 0
+
+
+@pytest.mark.parametrize(
+    ("expr", "name"),
+    [
+        (bf.where(i > 1, x, 0), "x"),
+        (bf.where(i > 1, 1, x), "literal"),
+        (bf.where(i > 1, x.alias("y") + 1, 0), "y"),
+        (bf.searchsorted("i", 2), "literal"),
+        (bf.window("hann"), "window"),
+        (bf.fuse(bf.window("hann") * x), "window"),
+    ],
+)
+def test_names_are_known_before_the_frame_is(expr, name):
+    assert [expr.meta.output_name(), *FRAME.select(expr).columns] == [name, name]
+
+
 def test_nested_calls_are_one_plugin_call():
     fee = bf.where(
         x > 0,
@@ -321,7 +434,7 @@ def test_nested_calls_are_one_plugin_call():
     assert plugin_calls(FRAME, fee) == 1
     assert "when" not in FRAME.lazy().select(fee).explain()
     chain = pl.lit(-1)
-    for threshold in range(300, 0, -1):
+    for threshold in range(5000, 0, -1):
         chain = bf.where(x < threshold, threshold, chain)
     assert plugin_calls(FRAME, chain) == 1
     assert FRAME.select(chain).to_series().to_list() == [6, 21, 1, -1, 16]
@@ -338,10 +451,17 @@ def test_streaming_keeps_predicate_pushdown(tmp_path):
     assert pl.read_parquet(sink)["b"].sum() == 199_999
 
 
-def test_a_plan_outlives_its_expression():
-    slow = x.map_batches(lambda column: (gc.collect(), column)[1], pl.Float64)
-    running = FRAME.lazy().select(slow).select(bf.bucketize(x, [0])).collect(background=True)
-    assert running.fetch_blocking()["x"].to_list() == [1, 1, 0, None, 1]
+@pytest.mark.parametrize(
+    ("make", "expected"),
+    [
+        (lambda: bf.bucketize(i, [0]), [0, 1, 1, 1, 1]),
+        (lambda: bf.window_at("boxcar", i, 10), [1] * 5),
+    ],
+)
+def test_a_plan_outlives_its_expression(make, expected):
+    slow = i.map_batches(lambda column: (gc.collect(), column)[1], pl.Int64)
+    running = FRAME.lazy().select(slow).select(make()).collect(background=True)
+    assert running.fetch_blocking()["i"].to_list() == expected
 
 
 def test_a_pickled_frame_runs_in_another_process(python):
@@ -375,21 +495,34 @@ def test_a_column_of_edges_may_change_between_queries():
     assert values(expr, edges=source, x=[5, 5]) == [0, 0]
 
 
-def test_a_named_gpu_runs_the_rows(monkeypatch):
+@pytest.mark.parametrize(
+    ("make", "gpu_rows"),
+    [
+        (lambda gpu: bf.cut(x, [0], ["-", "+"], device=gpu), [5]),
+        (lambda gpu: bf.where(x > 0, x, 0, device=gpu), [5]),
+        (lambda gpu: bf.bucketize(bf.bucketize(x, [0], device=gpu), [0], device="cpu"), [5, 0]),
+        (
+            lambda gpu: bf.fuse(
+                bf.bucketize(x, [0], device="cpu") + bf.bucketize(x, [9], device=gpu)
+            ),
+            [5, 0],
+        ),
+    ],
+)
+def test_a_named_gpu_runs_the_rows(monkeypatch, make, gpu_rows):
     from binfuse.polars import _resolve
 
-    plans = []
-    plan = _resolve._Resolver.plan
-    monkeypatch.setattr(
-        _resolve._Resolver, "plan", lambda *given: plans.append(plan(*given)) or plans[-1]
-    )
-    assert_frame_equal(
-        FRAME.select(bf.cut(x, [0], ["-", "+"], device="wgpu")),
-        FRAME.select(bf.cut(x, [0], ["-", "+"])),
-    )
-    assert [plans[0].plan.gpu_rows, plans[-1].plan.gpu_rows] == [5, 0]
+    expected, plans, fused = FRAME.select(make("cpu")), [], _resolve._fused
+    monkeypatch.setattr(_resolve, "_fused", lambda *given: plans.append(given[0]) or fused(*given))
+    assert_frame_equal(FRAME.select(make("wgpu")), expected)
+    assert [plan.gpu_rows for plan in plans] == gpu_rows
     with pytest.raises(pl.exceptions.ComputeError, match="cannot use the device cuda:99"):
-        FRAME.select(bf.bucketize(x, [0], device="cuda:99"))
+        FRAME.select(make("cuda:99"))
+
+
+def test_a_missing_device_is_an_error_where_polars_does_the_work():
+    with pytest.raises(RuntimeError, match="cannot use the device cuda:99"):
+        FRAME.select(bf.where(x > 0, pl.lit("a"), pl.lit("b"), device="cuda:99"))
 
 
 @pytest.mark.parametrize(
@@ -422,6 +555,7 @@ def test_a_named_gpu_runs_the_rows(monkeypatch):
         (lambda: bf.searchsorted(np.array([2**62], "M8[s]"), x), ValueError, "do not fit"),
         (lambda: bf.searchsorted(np.array([2**40], "M8[D]"), x), ValueError, "do not fit"),
         (lambda: bf.searchsorted(None, x), TypeError, "not None"),
+        (lambda: bf.cut(x, [1], None), TypeError, "labels must be a sequence"),
         (lambda: bf.searchsorted(5, x), TypeError, "expected a sequence"),
         (lambda: bf.lookup(x, [1], [1], ends=[2]), ValueError, "closed must be given"),
         (

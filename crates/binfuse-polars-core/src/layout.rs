@@ -154,6 +154,30 @@ pub(crate) fn categories(field: &Field) -> Option<Vec<&str>> {
     Some(all)
 }
 
+/// An error about edges of an Enum, with the codes that it quotes replaced by their categories.
+/// Any other error, or type, stays as it is.
+pub fn with_names(error: Error, edges: &Field) -> Error {
+    let (Error::Invalid(text), Some(categories)) = (&error, categories(edges)) else {
+        return error;
+    };
+    let mut named = String::new();
+    for word in text.split_inclusive([' ', ';']) {
+        let is_edge = ["order, but ", "follows ", "starts at ", "ends at "]
+            .iter()
+            .any(|lead| named.ends_with(lead));
+        let code = word.trim_end_matches([' ', ';']);
+        match code
+            .parse()
+            .ok()
+            .and_then(|code: usize| categories.get(code))
+        {
+            Some(name) if is_edge => named += &format!("'{name}'{}", &word[code.len()..]),
+            _ => named += word,
+        }
+    }
+    Error::Invalid(named)
+}
+
 /// The Enum of some text, with its categories in first-seen order.
 pub(crate) fn enum_of(text: &StringViewArray) -> Field {
     let mut seen = std::collections::HashSet::new();
@@ -176,6 +200,8 @@ pub(crate) fn enum_of(text: &StringViewArray) -> Field {
 /// Replaces text, within any levels of lists, with its codes in an Enum.
 pub(crate) fn encode(text: &ArrayRef, enumeration: &Field) -> Result<ArrayRef> {
     if binfuse::types::element(text.data_type()).is_some() {
+        // A slice of a list still holds the items of the other rows.
+        let text = arrow::compute::concat(&[text, &text.slice(0, 0)])?;
         let items = encode(
             &make_array(text.to_data().child_data()[0].clone()),
             enumeration,

@@ -6,12 +6,13 @@
 
 mod absorb;
 pub mod ffi;
+mod guard;
 mod layout;
 mod plan;
 mod tree;
 mod typing;
 
 pub use absorb::{Outcome, plan};
-pub use layout::{Column, message};
+pub use layout::{Column, message, with_names};
 pub use plan::Plan;
-pub use tree::{Node, Operator, Tree};
+pub use tree::{Node, Operator, Tree, may_vary};

@@ -1,11 +1,13 @@
 //! A fused program, run on Polars' chunked columns.
 
-use arrow::array::{Array, ArrayRef};
-use arrow::compute::cast;
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, UInt64Array, new_null_array};
+use arrow::buffer::{BooleanBuffer, NullBuffer};
+use arrow::compute::{cast, filter, take};
 use arrow::datatypes::{DataType, Field};
 use binfuse::expression::Node;
 use binfuse::{Error, Evaluator, Expression, Input, Placement, Result, lists, threads};
 
+use crate::guard::Guard;
 use crate::{Column, layout};
 
 /// Where one of the program's inputs comes from.
@@ -31,33 +33,30 @@ impl Source {
 /// A program with the state that it keeps between calls.
 #[derive(Debug)]
 pub struct Plan {
-    expression: Expression,
-    sources: Vec<Source>,
-    field: Field,
-    evaluator: Evaluator,
+    pub(crate) expression: Expression,
+    pub(crate) sources: Vec<Source>,
+    pub(crate) field: Field,
+    pub(crate) evaluator: Evaluator,
+    pub(crate) can_fail: bool,
+    pub(crate) guard: Option<Guard>,
+    /// The name of each call's function, and the Enum in whose order it searches.
+    pub(crate) enums: Vec<(&'static str, Option<Field>)>,
 }
 
 impl Plan {
-    pub(crate) fn new(
-        expression: Expression,
-        sources: Vec<Source>,
-        field: Field,
-        evaluator: Evaluator,
-    ) -> Self {
-        Self {
-            expression,
-            sources,
-            field,
-            evaluator,
-        }
-    }
-
     /// The nodes that Polars computes and passes to [`Plan::run`], and whether each is taken as
     /// one list rather than row by row.
     pub fn inputs(&self) -> impl Iterator<Item = (usize, bool)> {
+        let conditions = self.guard.iter().flat_map(|guard| &guard.conditions);
         self.sources
             .iter()
             .map(|source| (source.node, source.is_whole))
+            .chain(conditions.map(|condition| (*condition, false)))
+    }
+
+    /// Whether it fails on some rows and not on others, so that it must stay behind any filter.
+    pub fn can_fail(&self) -> bool {
+        self.can_fail
     }
 
     /// The type of the result.
@@ -93,6 +92,75 @@ impl Plan {
         placement: &Placement,
         most_threads: usize,
     ) -> Result<Vec<ArrayRef>> {
+        let run = |columns: &[Column]| {
+            self.run_all(columns, placement, most_threads)
+                .map_err(|error| self.with_names(error))
+        };
+        let Some(guard) = &self.guard else {
+            return run(columns);
+        };
+        let by_row = columns
+            .iter()
+            .zip(self.inputs())
+            .filter(|(_, (_, is_whole))| !is_whole);
+        let rows = common_length(by_row.map(|(column, _)| column.rows()))?;
+        let (columns, conditions) = columns.split_at(self.sources.len());
+        let holds = conditions[..guard.conditions.len()]
+            .iter()
+            .map(|condition| true_rows(condition, rows));
+        let chosen = guard.chosen(&holds.collect::<Result<Vec<_>>>()?, rows);
+        match chosen.count_set_bits() {
+            count if count == rows => return run(columns),
+            0 => {
+                placement.device.open()?;
+                return Ok(vec![new_null_array(
+                    &layout::program_type(&self.field),
+                    rows,
+                )]);
+            }
+            _ => {}
+        }
+
+        let mask = BooleanArray::from(chosen.clone());
+        let mut kept = columns.to_vec();
+        for (column, source) in kept.iter_mut().zip(&self.sources) {
+            if !source.is_whole && column.rows() == rows {
+                column.chunks = vec![filter(&column.joined()?, &mask)?];
+            }
+        }
+        let found = Column {
+            field: self.field.clone(),
+            chunks: run(&kept)?,
+        }
+        .joined()?;
+        let (mut next, last) = (0, found.len() as u64 - 1);
+        let positions = chosen.iter().map(|is_chosen| {
+            let position = last.min(next);
+            next += u64::from(is_chosen);
+            position
+        });
+        let positions = UInt64Array::new(positions.collect(), Some(NullBuffer::new(chosen)));
+        Ok(vec![take(&found, &positions, None)?])
+    }
+
+    /// An error names only its function, so it keeps an Enum's codes if calls of that one differ.
+    fn with_names(&self, error: Error) -> Error {
+        let text = error.to_string();
+        let mut suspects = self.enums.iter().filter(|(name, _)| text.starts_with(name));
+        match suspects.next() {
+            Some(first @ (_, Some(edges))) if suspects.all(|other| other == first) => {
+                layout::with_names(error, edges)
+            }
+            _ => error,
+        }
+    }
+
+    fn run_all(
+        &self,
+        columns: &[Column],
+        placement: &Placement,
+        most_threads: usize,
+    ) -> Result<Vec<ArrayRef>> {
         let mut inputs: Vec<Vec<ArrayRef>> = Vec::new();
         for (source, column) in self.sources.iter().zip(columns) {
             let chunks = match (source.is_whole, column.rows()) {
@@ -122,13 +190,7 @@ impl Plan {
             }
         }
         let inputs: Vec<_> = inputs.into_iter().map(Chunked::new).collect();
-        let mut lengths = inputs.iter().map(Chunked::len).filter(|len| *len != 1);
-        let rows = lengths.next().unwrap_or(1);
-        if let Some(other) = lengths.find(|len| *len != rows) {
-            return Err(Error::Invalid(format!(
-                "operands have {rows} and {other} rows; they must be equally long"
-            )));
-        }
+        let rows = common_length(inputs.iter().map(Chunked::len))?;
 
         // Each piece lies within one chunk of every input.
         let threads = threads::count_for(rows).min(most_threads).max(1);
@@ -156,6 +218,31 @@ impl Plan {
                 .swap_remove(0))
         })
     }
+}
+
+/// The rows of some columns, among which one of a single row stands for any number.
+fn common_length(lengths: impl Iterator<Item = usize>) -> Result<usize> {
+    let mut lengths = lengths.filter(|len| *len != 1);
+    let rows = lengths.next().unwrap_or(1);
+    match lengths.find(|len| *len != rows) {
+        Some(other) => Err(Error::Invalid(format!(
+            "operands have {rows} and {other} rows; they must be equally long"
+        ))),
+        None => Ok(rows),
+    }
+}
+
+/// The rows on which a condition is neither false nor null.
+fn true_rows(condition: &Column, rows: usize) -> Result<BooleanBuffer> {
+    let flags = cast(&condition.joined()?, &DataType::Boolean)?;
+    let values = flags.as_boolean().values();
+    let holds = flags
+        .nulls()
+        .map_or_else(|| values.clone(), |nulls| values & nulls.inner());
+    Ok(match holds.len() {
+        1 => BooleanBuffer::collect_bool(rows, |_| holds.value(0)),
+        _ => holds,
+    })
 }
 
 struct Chunked {

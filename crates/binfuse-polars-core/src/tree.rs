@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use arrow::datatypes::{DataType, Field};
-use binfuse::{Edges, Function};
+use binfuse::{Device, Edges, Function};
 
 use crate::Column;
 
@@ -36,6 +36,8 @@ pub enum Node {
     Unknown {
         /// Whether it reads no column, so that its type may still adapt to its neighbour's.
         is_constant: bool,
+        /// See [`may_vary`].
+        may_vary: bool,
     },
     /// One value.
     Literal {
@@ -118,6 +120,33 @@ pub struct Tree {
     pub nodes: Vec<Node>,
     /// The types of the nodes that Polars computes: columns, unknown ones, and any asked for.
     pub computed: HashMap<usize, Field>,
+    /// Where its programs run.
+    pub device: Device,
+}
+
+/// Whether an expression that Polars prints like this may give other values each time: it draws
+/// random numbers, or calls code that Polars does not know. Two such are never taken for one, and
+/// one is never computed twice. Polars has no public test for it.
+pub fn may_vary(text: &str) -> bool {
+    const FUNCTIONS: [&str; 11] = [
+        "shuffle",
+        "sample",
+        "sample_n",
+        "sample_fraction",
+        "rank",
+        "python_udf",
+        "rolling_map",
+        "fold",
+        "reduce",
+        "cum_fold",
+        "cum_reduce",
+    ];
+    text.split('(').rev().skip(1).any(|before| {
+        let rest =
+            before.trim_end_matches(|letter: char| letter.is_alphanumeric() || letter == '_');
+        // A plugin is printed as `library:function`.
+        FUNCTIONS.contains(&&before[rest.len()..]) || rest.ends_with(':')
+    })
 }
 
 impl Tree {
@@ -152,7 +181,9 @@ impl Tree {
         let mut pending = vec![id];
         while let Some(id) = pending.pop() {
             match &self.nodes[id] {
-                Node::Unknown { is_constant: true }
+                Node::Unknown {
+                    is_constant: true, ..
+                }
                 | Node::Literal {
                     is_dynamic: true, ..
                 } => {}

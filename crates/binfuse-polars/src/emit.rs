@@ -59,6 +59,7 @@ impl Resolved {
             Self::Native(expr) => return expr,
             Self::Fused(program, inputs) => (program, inputs),
         };
+        inputs.extend(program.plan.can_fail().then(fallible));
         // A function needs an input.
         inputs.extend(inputs.is_empty().then(|| lit(true)));
         let is_elementwise = program.plan.inputs().all(|(_, is_whole)| !is_whole);
@@ -87,6 +88,13 @@ impl Resolved {
     }
 }
 
+/// An input that Polars takes to be able to fail. It then keeps a predicate that reads it apart
+/// from the filters before it, where it would otherwise run both on all rows.
+pub(crate) fn fallible() -> Expr {
+    let list = Scalar::new_list(Series::new(PlSmallStr::EMPTY, [true]));
+    lit(list).list().get(lit(0), false)
+}
+
 /// Plans the whole of `syntax`, whose leaves are `leaves` on frames of this schema.
 pub(crate) fn resolve(
     syntax: &Syntax,
@@ -103,6 +111,7 @@ pub(crate) fn resolve(
         schema,
         tree: Tree {
             nodes,
+            device: Device::from_environment().map_err(columns::error)?,
             ..Tree::default()
         },
         computed: HashMap::new(),
@@ -155,7 +164,7 @@ impl Emitter<'_> {
                         .inputs()
                         .map(|(position, _)| self.computed[&position].clone())
                         .collect();
-                    let placement = Device::from_environment().map_err(columns::error)?.into();
+                    let placement = self.tree.device.into();
                     return Ok(Resolved::Fused(
                         Arc::new(Program {
                             plan: *plan,

@@ -22,8 +22,8 @@ mod syntax;
 mod unresolved;
 
 use arrow::datatypes::DataType as ArrowType;
-use binfuse::Function;
 pub use binfuse::{Closed, Outside, RangeEnd, Side, Window};
+use binfuse::{Device, Function};
 use polars::prelude::*;
 
 use syntax::{Part, Syntax};
@@ -150,8 +150,13 @@ pub fn if_else(cond: Expr, a: Expr, b: Expr) -> Expr {
         .then(a)
         .otherwise(b);
     let mut syntax = Syntax::default();
-    syntax.read_around_calls(&choice);
-    if syntax.has_calls() {
+    let is_on_gpu = Device::from_environment().is_ok_and(Device::is_gpu);
+    if is_on_gpu {
+        syntax.read(&choice);
+    } else {
+        syntax.read_around_calls(&choice);
+    }
+    if is_on_gpu || syntax.has_calls() {
         unresolved::expression(syntax)
     } else {
         choice

@@ -30,6 +30,7 @@ pub(crate) struct Syntax {
 impl Syntax {
     pub(crate) fn push(&mut self, part: Part) -> usize {
         if let Part::Leaf(leaf) = &part
+            && !may_vary(leaf)
             && let Some(known) = self
                 .parts
                 .iter()
@@ -56,6 +57,15 @@ impl Syntax {
         self.parts
             .iter()
             .any(|part| matches!(part, Part::Node(Node::Call(..))))
+    }
+
+    /// Whether a call may fail on some rows and not on others, although its lists are constant.
+    pub(crate) fn can_fail(&self) -> bool {
+        self.parts.iter().any(|part| match part {
+            Part::Node(Node::Call(function, _)) => !function.is_search(),
+            Part::List(items) => items.dtype().is_enum() || items.dtype().is_nested(),
+            _ => false,
+        })
     }
 
     /// Reads every known operator.
@@ -148,6 +158,12 @@ impl Syntax {
     }
 }
 
+/// See [`binfuse_polars_core::may_vary`]. A closure prints under any name that its author likes.
+fn may_vary(expr: &Expr) -> bool {
+    let is_closure = |part: &Expr| matches!(part, Expr::AnonymousFunction { .. });
+    expr.into_iter().any(is_closure) || binfuse_polars_core::may_vary(&expr.to_string())
+}
+
 impl Part {
     /// As the shared planner sees it.
     pub(crate) fn to_node(&self) -> PolarsResult<Node> {
@@ -155,6 +171,7 @@ impl Part {
             Self::Leaf(Expr::Column(_)) => Node::Column,
             Self::Leaf(expr) => Node::Unknown {
                 is_constant: !expr.into_iter().any(|part| matches!(part, Expr::Column(_))),
+                may_vary: may_vary(expr),
             },
             Self::Literal(literal) => {
                 let LiteralValue::Scalar(value) = literal.clone().materialize() else {

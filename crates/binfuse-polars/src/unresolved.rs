@@ -7,7 +7,7 @@ use binfuse_polars_core::Node;
 use polars::prelude::*;
 use polars_plan::prelude::FunctionOptions;
 
-use crate::emit::{Resolved, resolve};
+use crate::emit::{Resolved, fallible, resolve};
 use crate::syntax::{Part, Syntax};
 
 /// What a plan prints, and how ours are told from other functions, whose `as_any` panics.
@@ -19,8 +19,8 @@ pub(crate) fn expression(syntax: Syntax) -> Expr {
     let mut position = syntax.parts.len() - 1;
     let named_by = loop {
         position = match &syntax.parts[position] {
-            Part::Leaf(leaf) => break leaf.clone(),
-            Part::Literal(_) | Part::List(_) => break lit(true),
+            Part::Leaf(_) => break Some(position),
+            Part::Literal(_) | Part::List(_) => break None,
             Part::Binary(_, first, _) | Part::Cast(first, _) => *first,
             Part::Node(Node::When(branches, _)) => branches[0].1,
             Part::Node(node) => node.operands()[0],
@@ -31,13 +31,19 @@ pub(crate) fn expression(syntax: Syntax) -> Expr {
         matches!(part, Part::Node(Node::Call(function, operands))
             if function.is_search() && operands[1..].iter().any(|at| !matches!(syntax.parts[*at], Part::List(_) | Part::Literal(_))))
     });
-    let named_by = syntax.leaves().position(|leaf| *leaf == named_by);
+    let named_by = named_by.map(|position| {
+        syntax.parts[..position]
+            .iter()
+            .filter(|part| matches!(part, Part::Leaf(_)))
+            .count()
+    });
     let mut input: Vec<Expr> = syntax.leaves().cloned().collect();
     let first = named_by.unwrap_or_else(|| {
         input.push(lit(true));
         input.len() - 1
     });
     input.swap(0, first);
+    input.extend(syntax.can_fail().then(fallible));
     Expr::AnonymousFunction {
         input,
         function: new_column_udf(Unresolved {

@@ -2,6 +2,8 @@
 
 #![allow(clippy::unwrap_used)]
 
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+
 use binfuse_polars::{self as bf, Closed, Outside, RangeEnd, SearchOptions, Side, Window};
 use polars::prelude::*;
 use rstest::rstest;
@@ -57,6 +59,7 @@ fn text(column: &Column) -> String {
 #[case(bf::if_else(col("i").lt(5), x() * bf::window_at(hann(), col("i"), lit(5)), lit(-1)), "x f64: 0.0 10.0 -1.0 null -1.0")]
 #[case(bf::bucketize(bf::interp(x(), list([0, 20]), list([0, 20]), Outside::Clamp) / lit(5), list([1, 3]), Closed::Right), "x u32: 0 2 0 null 1")]
 #[case(bf::window(hann()).over([col("g")]).unwrap(), "window f64: 0.0 0.0 0.0 1.0 0.0")]
+#[case(bf::if_else(col("i").lt(5), bf::window_at(hann(), col("i"), lit(5)) / lit(2.0), lit(-1)), "i f64: 0.0 0.25 0.5 0.25 -1.0")]
 fn gives(#[case] expr: Expr, #[case] expected: &str) {
     let found = select(expr.clone()).unwrap();
     assert_eq!(text(&found), expected);
@@ -86,6 +89,38 @@ fn a_ladder_becomes_one_search() {
         "{plan}"
     );
     assert_eq!(text(&select(fused).unwrap()), text(&select(expr).unwrap()));
+}
+
+#[test]
+fn a_filter_guards_the_one_after_it() {
+    let is_positive = bf::window_at(hann(), col("i"), lit(5)).gt(0);
+    for test in [
+        is_positive.clone(),
+        bf::fuse(is_positive, frame().schema()).unwrap(),
+    ] {
+        let kept = frame().lazy().filter(col("i").lt(5)).filter(test);
+        assert_eq!(kept.collect().unwrap().height(), 3);
+    }
+}
+
+#[test]
+fn a_function_with_state_runs_each_time_that_it_is_written() {
+    let calls = AtomicI64::new(0);
+    let counted = col("i").map(
+        move |i| Ok(i + calls.fetch_add(1, Relaxed)),
+        |_, field| Ok(field.clone()),
+    );
+    let differs = bf::if_else(
+        counted.clone().eq(counted),
+        lit(9),
+        bf::bucketize(col("i"), list([]), Closed::Left),
+    );
+    let differs = bf::fuse(differs, frame().schema()).unwrap();
+    let query = frame().lazy().without_optimizations().select([differs]);
+    assert_eq!(
+        text(&query.collect().unwrap()["literal"]),
+        "literal u32: 0 0 0 0 0"
+    );
 }
 
 #[test]

@@ -6,9 +6,9 @@ use arrow::datatypes::Field;
 use binfuse_polars_core::ffi::{self, FFI_ArrowArray, FFI_ArrowSchema};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::types::PyCapsule;
+use pyo3::types::{PyCapsule, PyList};
 
-use crate::array::Operand;
+use crate::array::{Operand, key};
 use crate::raise;
 
 pub const STREAM_CAPSULE: &CStr = c"arrow_array_stream";
@@ -67,7 +67,7 @@ pub fn read_stream(source: &Bound<PyAny>) -> PyResult<(FFI_ArrowSchema, Vec<FFI_
     }
 }
 
-/// A Series, or a one-dimensional array of numbers.
+/// A Series, or a list of one-dimensional arrays of numbers, which are the fields of a key.
 #[pyclass(frozen, module = "binfuse._native")]
 pub struct Column(pub binfuse_polars_core::Column);
 
@@ -76,8 +76,11 @@ impl Column {
     /// Shares Arrow memory, which never changes, and copies any other.
     #[new]
     fn new(source: &Bound<PyAny>) -> PyResult<Self> {
-        if !source.hasattr("__arrow_c_stream__")? {
-            let values = Operand::new(source)?.copied().map_err(raise)?;
+        if let Ok(fields) = source.cast::<PyList>() {
+            let fields = fields
+                .iter()
+                .map(|field| Operand::new(&field)?.copied().map_err(raise));
+            let values = key(fields.collect::<PyResult<_>>()?);
             let field = Field::new("", values.data_type().clone(), true);
             return Ok(Self(binfuse_polars_core::Column {
                 field,
@@ -113,7 +116,8 @@ impl Edges {
             binfuse::Edges::new(values.0.joined()?, sorter, descending)
         });
         Ok(Self {
-            prepared: prepared.map_err(raise)?,
+            prepared: prepared
+                .map_err(|error| raise(binfuse_polars_core::with_names(error, &values.0.field)))?,
             field: values.0.field.clone(),
         })
     }

@@ -59,7 +59,7 @@ mod _native {
     #[pymodule_export]
     use super::function::Function;
     #[pymodule_export]
-    use super::polars::{Plan, Tree};
+    use super::polars::{Plan, Tree, may_vary};
     #[cfg(feature = "sql")]
     #[pymodule_export]
     use super::sql::{Table, datafusion_functions, sql};

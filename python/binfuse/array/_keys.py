@@ -71,7 +71,8 @@ def _time_keys(edges: HostArray, x: HostArray) -> tuple[Fields, Fields, bool]:
     # The finer unit may be unable to hold the coarser one's dates, so each is split instead.
     finer, coarser = sorted([_tick(edges), _tick(x)])
     if coarser % finer or coarser // finer >= 2**63:
-        return keys(_exact_time(edges), _exact_time(x))
+        bits = 64 + coarser.bit_length()
+        return _long(_exact_time(edges), bits), _long(_exact_time(x), bits), False
     return _split_time(edges, coarser), _split_time(x, coarser), False
 
 

@@ -42,6 +42,9 @@ def take(value: Any) -> Array:
         return from_column(value)
     if isinstance(value, np.ndarray) or not hasattr(value, "__dlpack_device__"):
         return np.asarray(value)
+    # DLPack cannot say that PyTorch has put off negating a tensor.
+    if hasattr(value, "is_neg") and value.is_neg():
+        raise ValueError("the tensor is a negated view; call its resolve_neg() first")
     device_type, number = value.__dlpack_device__()
     if device_type == CUDA:
         return CudaArray.borrow(value, number)

@@ -105,16 +105,22 @@ def searchsorted(
         # Bad edges are an error even where there is nothing to search for, so zeros stand in.
         shape = (*edges.shape[:-1], 1)
         x, filled = np.zeros(shape, x.dtype), np.empty(shape, index_type)
-    if is_prepared:
+    if prepared is not None and (
+        is_prepared
+        or (edges.size and card is None and order is None and descending == prepared._descending)
+    ):
+        fields, given, is_time = (
+            ([native(x)], prepared._prepared, False) if is_prepared else _keyed(prepared, x)
+        )
         _native.search(
-            [native(x)],
-            x1._prepared,
+            fields,
+            given,
             _on_host(order),
             native(filled),
             side,
             descending,
             assume_sorted,
-            False,
+            is_time,
             device,
         )
     elif isinstance(filled, CudaArray) and edges.ndim > 1:
@@ -142,6 +148,18 @@ def searchsorted(
     if result is not target:
         _memory.copy(result, target)
     return out
+
+
+def _keyed(prepared: Edges, x: Any) -> tuple[list[Any], _native.Edges, bool]:
+    """Return the fields of `x`, and the edges in the same form, which is made only once."""
+    edges = prepared._array
+    # The outer edges need the most digits, so they settle the form.
+    _, fields, is_time = keys(edges[[0, -1]], x)
+    form = x.dtype, len(fields)
+    if form not in prepared._keyed:
+        column = _native.Column(keys(edges, x)[0])
+        prepared._keyed[form] = _native.Edges(column, None, prepared._descending)
+    return fields, prepared._keyed[form], is_time
 
 
 def _on_host(array: Any) -> Any:

@@ -12,8 +12,9 @@ from binfuse.array._cuda import CudaArray
 from binfuse.array._memory import COMPUTED, WEAK, Array, native, take
 
 _BITS = {width: np.dtype(f"u{width}") for width in (8, 4, 2, 1)}
-#: The Python numbers that leave each type as it is, and that NumPy refuses if they do not fit.
-_TAKES = {"d": (bool, int, float), "l": (bool, int), "q": (bool, int)}
+#: The Python numbers that leave each kind of type as it is. NumPy refuses integers that do not fit.
+_TAKES = {"f": (bool, int, float), "i": (bool, int), "u": (bool, int)}
+_FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 
 def where(
@@ -93,7 +94,7 @@ def _small(cond: Any, x1: Any, x2: Any, device: str | None) -> Array | None:
     ):
         return None
     other = x2 if like is x1 else x1
-    if type(other) in _TAKES.get(like.dtype.char, ()):
+    if type(other) in _TAKES.get(like.dtype.kind, ()) and not abs(other) > _FLOAT32_MAX:
         other = np.asarray(other, like.dtype)
     elif not (
         type(other) is np.ndarray and other.dtype is like.dtype and other.shape == like.shape

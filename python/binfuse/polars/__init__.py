@@ -17,10 +17,11 @@ import polars as pl
 
 from binfuse import _native
 from binfuse._edges import Edges
-from binfuse.polars import _tree
+from binfuse._exact import has_nanoseconds
 from binfuse.polars._constants import are_bare_floats, to_series
 from binfuse.polars._resolve import expression
-from binfuse.polars._tree import Node
+from binfuse.polars._steps import Node
+from binfuse.polars._tree import Reader
 
 __all__ = [
     "bucketize",
@@ -38,32 +39,41 @@ Direction = Literal["left", "right"]
 DataType = pl.DataType | type[pl.DataType]
 
 
-def _value(value: Any) -> Node:
+def _value(reader: Reader, value: Any) -> Node:
     if isinstance(value, str):
-        value = pl.col(value)
-    return _tree.read(value if isinstance(value, pl.Expr) else pl.lit(value))
+        return reader.leaf("column", pl.col(value))
+    if not isinstance(value, pl.Expr):
+        value = (
+            pl.lit(to_series([value])).first().alias("literal")
+            if has_nanoseconds(value)
+            else pl.lit(value)
+        )
+    return reader.read(value)
 
 
-def _list(values: Any) -> Node:
+def _list(reader: Reader, name: str, values: Any, takes_float_type: bool) -> Node:
+    if values is None:
+        raise TypeError(f"{name} must be a sequence, array, Series or expression, not None")
     if isinstance(values, str | pl.Expr):
-        return _value(values)
+        return _value(reader, values)
     if isinstance(values, Edges):
-        return Node("list", detail=(values, values._are_bare_floats))
+        return Node("list", detail=(values, takes_float_type and values._are_bare_floats))
     series = to_series(values)
-    return Node("list", detail=(series, are_bare_floats(values, series)))
+    return Node("list", detail=(series, takes_float_type and are_bare_floats(values, series)))
 
 
-def _call(options: tuple[Any, ...], device: str | None, first: Node, *others: Node) -> Node:
+def _call(options: tuple[Any, ...], *operands: Node) -> Node:
     # This raises now for a bad option.
     _native.Function(*options)
-    return Node("call", (first, *others), (options, device))
+    return Node("call", operands, options)
 
 
-def _search(options: tuple[Any, ...], device: str | None, x: Any, *lists: Any) -> pl.Expr:
-    if lists and lists[0] is None:
-        raise TypeError("the edges must be a list, a Series or an expression, not None")
-    given = (_list(values) for values in lists if values is not None)
-    return expression(_call(options, device, _value(x), *given), device)
+def _search(options: tuple[Any, ...], device: str | None, x: Any, **lists: Any) -> pl.Expr:
+    reader = Reader(device)
+    first = _value(reader, x)
+    # `interp` computes with its points, in Float64, where the others only compare.
+    others = [_list(reader, name, values, name != "xp") for name, values in lists.items()]
+    return expression(reader.tree(_call(options, first, *others)))
 
 
 def _index_type(dtype: DataType | None) -> str:
@@ -91,7 +101,8 @@ def searchsorted(
     [0, 2, None]
     """
     descending = descending or (isinstance(edges, Edges) and edges._descending)
-    return _search(("searchsorted", side, descending, _index_type(dtype)), device, x, edges, sorter)
+    lists = {"edges": edges} if sorter is None else {"edges": edges, "sorter": sorter}
+    return _search(("searchsorted", side, descending, _index_type(dtype)), device, x, **lists)
 
 
 def bucketize(
@@ -108,7 +119,7 @@ def bucketize(
     >>> pl.DataFrame({"x": [15, 16]}).select(bf.bucketize("x", [0, 15, 60]))["x"].to_list()
     [1, 2]
     """
-    return _search(("bucketize", closed, False, _index_type(dtype)), device, x, edges)
+    return _search(("bucketize", closed, False, _index_type(dtype)), device, x, edges=edges)
 
 
 def cut(
@@ -124,7 +135,7 @@ def cut(
     >>> pl.DataFrame({"age": [17, 18]}).select(band)["age"].to_list()
     ['child', 'adult']
     """
-    return _search(("cut", closed), device, x, edges, labels)
+    return _search(("cut", closed), device, x, edges=edges, labels=labels)
 
 
 def lookup(
@@ -152,7 +163,8 @@ def lookup(
         )
     if ends is None and closed is not None:
         raise ValueError("lookup: closed needs ends; give them or leave it out")
-    return _search(("lookup", closed), device, x, starts, values, ends)
+    lists = {"starts": starts, "values": values} | ({} if ends is None else {"ends": ends})
+    return _search(("lookup", closed), device, x, **lists)
 
 
 def interp(
@@ -169,7 +181,7 @@ def interp(
     >>> pl.DataFrame({"x": [15, 30]}).select(bf.interp("x", [10, 20], [0, 1]))["x"].to_list()
     [0.5, 1.0]
     """
-    return _search(("interp", outside), device, x, xp, fp)
+    return _search(("interp", outside), device, x, xp=xp, fp=fp)
 
 
 def where(cond: Any, a: Any, b: Any, *, device: str | None = None) -> pl.Expr:
@@ -183,15 +195,19 @@ def where(cond: Any, a: Any, b: Any, *, device: str | None = None) -> pl.Expr:
     >>> pl.DataFrame({"i": [1, 9]}).select(weight)["i"].to_list()
     [1.0, 0.0]
     """
-    return expression(_tree.when(Node("truth", (_value(cond),)), _value(a), _value(b)), device)
+    reader = Reader(device)
+    operands = Node("truth", (_value(reader, cond),)), _value(reader, a), _value(reader, b)
+    return expression(reader.tree(Node("when", operands)))
 
 
 def _samples(
-    kind: str, i: Any, n: Any, param: float | None, dtype: DataType, device: str | None
+    reader: Reader, kind: str, i: Any, n: Any, param: float | None, dtype: DataType
 ) -> Node:
     if dtype not in (pl.Float64, pl.Float32):
         raise TypeError(f"a window's dtype must be Float64 or Float32, not {dtype}")
-    samples = _call(("window_at", kind, False, "Int64", param), device, _value(i), _value(n))
+    samples = _call(
+        ("window_at", kind, False, "Int64", param), _value(reader, i), _value(reader, n)
+    )
     return samples if dtype == pl.Float64 else Node("cast", (samples,), pl.Float32)
 
 
@@ -210,7 +226,8 @@ def window_at(
     >>> pl.DataFrame({"i": [0, 1, 2]}).select(bf.window_at("hann", "i", 5))["i"].to_list()
     [0.0, 0.5, 1.0]
     """
-    return expression(_samples(kind, i, n, param, dtype, device), device)
+    reader = Reader(device)
+    return expression(reader.tree(_samples(reader, kind, i, n, param, dtype)))
 
 
 def window(
@@ -231,8 +248,9 @@ def window(
     if n is not None and not 0 <= operator.index(n) <= 2**53:
         raise ValueError(f"window: the length n must be from 0 to 2^53, not {n}")
     length = pl.len() if n is None else pl.lit(n, pl.Int64)
-    samples = _samples(kind, pl.int_range(length), length, param, dtype, device)
-    return expression(replace(samples, alias="window"), device)
+    reader = Reader(device)
+    samples = _samples(reader, kind, pl.int_range(length), length, param, dtype)
+    return expression(reader.tree(replace(samples, alias="window")))
 
 
 def fuse(expr: pl.Expr, *, device: str | None = None) -> pl.Expr:
@@ -247,5 +265,6 @@ def fuse(expr: pl.Expr, *, device: str | None = None) -> pl.Expr:
     >>> pl.DataFrame({"x": [5, 40]}).select(bf.fuse(x * rate))["x"].to_list()
     [0.5, 20.0]
     """
-    root = _value(expr)
-    return expression(root, device) if root.operands else expr
+    reader = Reader(device)
+    root = _value(reader, expr)
+    return expression(reader.tree(root)) if root.operands else expr

@@ -7,10 +7,11 @@ use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field};
 use binfuse::expression::NodeId;
 use binfuse::types::{Family, element, innermost};
-use binfuse::{Error, Function, Result, lists};
+use binfuse::{Error, Function, Result, Storage, lists};
 
 use super::{Planner, Stop};
 use crate::Node;
+use crate::guard::Guard;
 use crate::layout::{self, in_shape_of, is_enum, items, plain, program_type};
 use crate::plan::Source;
 
@@ -18,6 +19,7 @@ impl Planner<'_> {
     /// The call and its type.
     pub(super) fn call(
         &mut self,
+        own_id: usize,
         function: &Function,
         operands: &[usize],
     ) -> Result<(NodeId, Field), Stop> {
@@ -45,7 +47,9 @@ impl Planner<'_> {
             .collect();
         let enumeration = shared_enum(function, &leaves, &compared)?;
 
-        let mut nodes = Vec::new();
+        self.enums.push((function.name(), enumeration.cloned()));
+
+        let (mut nodes, mut encodes_rows) = (Vec::new(), false);
         for (at, &id) in operands.iter().enumerate() {
             let is_text =
                 Family::of(leaves[at].data_type()) == Some(Family::Text) && !is_enum(&leaves[at]);
@@ -83,6 +87,7 @@ impl Planner<'_> {
             if let Some(enumeration) = &encoding {
                 fields[at] = in_shape_of(&fields[at], enumeration.clone());
             }
+            encodes_rows |= constant.is_none() && encoding.is_some();
             nodes.push(match (constant, encoding) {
                 (Some(text), Some(enumeration)) => {
                     self.builder.literal(layout::encode(&text, &enumeration)?)
@@ -100,7 +105,24 @@ impl Planner<'_> {
                 (None, None) => self.value(id, &fields[at])?.ok_or(Stop::Refuse(id))?,
             });
         }
+        let x = nodes[0];
         let call = self.builder.call(function.clone(), nodes)?;
+        // Text becomes codes, and nested or wide values and lists per row are searched, before the
+        // program runs. No choice within it can hold back an error from there, but a guard can.
+        let has_lists_per_row = (1..operands.len()).any(|at| !is_whole[at]);
+        let x_type = self.builder.data_type(x);
+        let is_nested = element(x_type).is_some();
+        let reads_x_early = has_lists_per_row || Storage::of(x_type).is_none();
+        if function.is_search()
+            && (encodes_rows
+                || (is_nested && (has_lists_per_row || innermost(fields[1].data_type()).1 > 1))
+                || (reads_x_early && self.builder.can_fail(x)))
+        {
+            if own_id != self.root && Guard::of(self.tree, own_id).is_some() {
+                return Err(Stop::Refuse(own_id));
+            }
+            self.fails_early = true;
+        }
         let leaf = match function {
             Function::Cut(_) | Function::Lookup(_) => {
                 items(&fields[2], innermost(fields[1].data_type()).1)

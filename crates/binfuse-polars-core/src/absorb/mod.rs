@@ -9,8 +9,9 @@ use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, Float64Type};
 use binfuse::expression::{self, Arithmetic, Builder, NodeId};
 use binfuse::types::Family;
-use binfuse::{Error, Evaluator, NanOrder, Relation, Result};
+use binfuse::{Device, Error, Evaluator, NanOrder, Relation, Result};
 
+use crate::guard::Guard;
 use crate::layout::{plain, program_type};
 use crate::plan::{Plan, Source};
 use crate::typing::{Kind, of_operator, supertype};
@@ -32,6 +33,8 @@ pub fn plan(tree: &Tree, root: usize, has_parent: bool) -> Result<Outcome> {
     loop {
         let mut planner = Planner::new(tree, root, &refused);
         match planner.plan(has_parent) {
+            // What Polars keeps runs on the CPU, but a missing device is an error all the same.
+            Ok(Outcome::Native) => return tree.device.open().map(|()| Outcome::Native),
             Ok(outcome) => return Ok(outcome),
             Err(Stop::Error(error)) => return Err(error),
             Err(Stop::Refuse(node)) if refused.insert(node) => {}
@@ -61,6 +64,9 @@ struct Planner<'t> {
     built: HashMap<usize, NodeId>,
     sources: Vec<Source>,
     evaluator: Evaluator,
+    /// Whether a call can fail before the program runs.
+    fails_early: bool,
+    enums: Vec<(&'static str, Option<Field>)>,
 }
 
 impl<'t> Planner<'t> {
@@ -74,6 +80,8 @@ impl<'t> Planner<'t> {
             built: HashMap::new(),
             sources: Vec::new(),
             evaluator: Evaluator::default(),
+            fails_early: false,
+            enums: Vec::new(),
         }
     }
 
@@ -114,19 +122,29 @@ impl<'t> Planner<'t> {
             return Ok(Outcome::Native);
         };
         let (expression, inputs) = self.builder.finish(&[output]);
-        if !gains_from_fusion(&expression) {
+        if !gains_from_fusion(&expression, self.tree.device) {
             return Ok(Outcome::Native);
+        }
+        let can_fail = self.fails_early || self.builder.can_fail(output);
+        let guard = can_fail.then(|| Guard::of(self.tree, self.root)).flatten();
+        let conditions = guard.iter().flat_map(|guard| &guard.conditions);
+        needed.extend(conditions.filter(|id| !self.is_input(**id)));
+        if !needed.is_empty() {
+            return Ok(Outcome::NeedsTypes(needed));
         }
         let sources = inputs
             .into_iter()
             .map(|number| self.sources[number].clone())
             .collect();
-        let plan = Plan::new(
+        let plan = Plan {
             expression,
             sources,
             field,
-            std::mem::take(&mut self.evaluator),
-        );
+            evaluator: std::mem::take(&mut self.evaluator),
+            can_fail,
+            guard,
+            enums: std::mem::take(&mut self.enums),
+        };
         Ok(Outcome::Fused(Box::new(plan)))
     }
 
@@ -151,6 +169,10 @@ impl<'t> Planner<'t> {
             Node::Literal { value, .. } | Node::List { items: value, .. } => {
                 Kind::Fixed(value.field.clone())
             }
+            Node::Call(..) if self.refused.contains(&id) => {
+                needed.push(id);
+                return Ok(None);
+            }
             Node::Call(function, operands) => {
                 // A list that is computed may be a whole column, so Polars has to compute it.
                 let lists = operands.iter().skip(1).filter(|_| function.is_search());
@@ -161,10 +183,12 @@ impl<'t> Planner<'t> {
                 if needed.len() > before {
                     return Ok(None);
                 }
-                let (call, field) = self.call(function, operands).map_err(|stop| match stop {
-                    Stop::Error(error) => Stop::Error(error.in_function(function.name())),
-                    refusal => refusal,
-                })?;
+                let (call, field) =
+                    self.call(id, function, operands)
+                        .map_err(|stop| match stop {
+                            Stop::Error(error) => Stop::Error(error.in_function(function.name())),
+                            refusal => refusal,
+                        })?;
                 self.built.insert(id, call);
                 Kind::Fixed(field)
             }
@@ -381,7 +405,8 @@ impl<'t> Planner<'t> {
 }
 
 /// Polars' own `when` and arithmetic run at the speed of memory, so a few of them gain nothing.
-fn gains_from_fusion(expression: &binfuse::Expression) -> bool {
+/// A GPU that is named gets even one choice.
+fn gains_from_fusion(expression: &binfuse::Expression, device: Device) -> bool {
     const ENOUGH_PASSES: usize = 4;
     let passes = expression.nodes().map(|(_, node)| match node {
         expression::Node::Call(..) | expression::Node::Rung { .. } => ENOUGH_PASSES,
@@ -389,5 +414,5 @@ fn gains_from_fusion(expression: &binfuse::Expression) -> bool {
         expression::Node::Arithmetic(..) => 1,
         _ => 0,
     });
-    passes.sum::<usize>() >= ENOUGH_PASSES && expression.gains_from_fusion()
+    (device.is_gpu() || passes.sum::<usize>() >= ENOUGH_PASSES) && expression.gains_from_fusion()
 }

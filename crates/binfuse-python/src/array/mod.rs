@@ -21,12 +21,13 @@ use binfuse::{
 };
 use pyo3::prelude::*;
 
+pub use job::key;
 pub use memory::HostMemory;
 pub use operand::Operand;
 
 use crate::column::Edges;
 use crate::raise;
-use job::{Job, Source, key};
+use job::{Job, Source};
 
 fn operands(arrays: &Bound<PyAny>) -> PyResult<Vec<Operand>> {
     arrays

@@ -25,12 +25,17 @@ pub struct Tree(core::Tree);
 impl Tree {
     /// Each node is a name, its operands and a detail. `literals` is a table of one row.
     #[new]
-    fn new(nodes: Vec<(String, Vec<usize>, Bound<PyAny>)>, literals: &Column) -> PyResult<Self> {
+    fn new(
+        nodes: Vec<(String, Vec<usize>, Bound<PyAny>)>,
+        literals: Option<&Column>,
+        device_name: Option<&str>,
+    ) -> PyResult<Self> {
         let nodes = nodes
             .iter()
-            .map(|(name, operands, detail)| node(name, operands, detail, &literals.0));
+            .map(|(name, operands, detail)| node(name, operands, detail, literals));
         Ok(Self(core::Tree {
             nodes: nodes.collect::<PyResult<_>>()?,
+            device: device(device_name)?,
             ..core::Tree::default()
         }))
     }
@@ -46,7 +51,6 @@ impl Tree {
         py: Python<'py>,
         root: usize,
         has_parent: bool,
-        device_name: Option<&str>,
         threads: usize,
     ) -> PyResult<Bound<'py, PyAny>> {
         match core::plan(&self.0, root, has_parent).map_err(raise)? {
@@ -54,11 +58,7 @@ impl Tree {
             Outcome::NeedsTypes(nodes) => nodes.into_pyobject(py),
             Outcome::Fused(mut plan) => {
                 let categories = plan.take_categories();
-                let plan = Plan(plugin::register(
-                    *plan,
-                    device(device_name)?.into(),
-                    threads,
-                ));
+                let plan = Plan(plugin::register(*plan, self.0.device.into(), threads));
                 Ok((plan, categories).into_pyobject(py)?.into_any())
             }
         }
@@ -69,7 +69,7 @@ fn node(
     name: &str,
     operands: &[usize],
     detail: &Bound<PyAny>,
-    literals: &core::Column,
+    literals: Option<&Column>,
 ) -> PyResult<Node> {
     let operator = match name {
         "add" => Some(Operator::Add),
@@ -87,12 +87,17 @@ fn node(
     };
     Ok(match (name, operands) {
         ("column", []) => Node::Column,
-        ("unknown", []) => Node::Unknown {
-            is_constant: detail.extract()?,
-        },
+        ("unknown", []) => {
+            let (is_constant, may_vary) = detail.extract()?;
+            Node::Unknown {
+                is_constant,
+                may_vary,
+            }
+        }
         ("literal", []) => {
             let (position, is_dynamic): (usize, bool) = detail.extract()?;
-            let arrow::datatypes::DataType::Struct(fields) = literals.field.data_type() else {
+            let table = literals.map(|table| (&table.0, table.0.field.data_type()));
+            let Some((literals, arrow::datatypes::DataType::Struct(fields))) = table else {
                 return Err(PyValueError::new_err("the literals must be a table"));
             };
             let value = core::Column {
@@ -142,6 +147,12 @@ fn node(
     })
 }
 
+/// Whether an expression that prints like this may give other values each time.
+#[pyfunction]
+pub fn may_vary(text: &str) -> bool {
+    core::may_vary(text)
+}
+
 /// A fused program that the plugin can run.
 #[pyclass(frozen, module = "binfuse._native")]
 pub struct Plan(Arc<plugin::Registered>);
@@ -152,6 +163,12 @@ impl Plan {
     #[getter]
     fn inputs(&self) -> Vec<(usize, bool)> {
         self.0.plan.inputs().collect()
+    }
+
+    /// Whether it fails on some rows and not on others.
+    #[getter]
+    fn can_fail(&self) -> bool {
+        self.0.plan.can_fail()
     }
 
     /// What the plugin's keyword arguments must contain.
