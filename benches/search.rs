@@ -1,6 +1,6 @@
 //! Each search strategy on its own, on one core. The thresholds between them come from here.
 
-use binfuse_kernels::{BLOCK, Index, InstructionSet, Number, Strategy};
+use binfuse_kernels::{BLOCK, Index, InstructionSet, Number, Strategy, Upcoming};
 use criterion::{BenchmarkId, Criterion, Throughput, criterion_group, criterion_main};
 use rand::{Rng, SeedableRng, rngs::StdRng};
 
@@ -35,7 +35,12 @@ fn strategies<T: Number>(criterion: &mut Criterion, name: &str, from_uniform: fn
                 |bencher| {
                     bencher.iter(|| {
                         for tile in x.as_chunks().0.chunks(TILE_BLOCKS) {
-                            index.count_below(InstructionSet::best(), tile, &mut counts);
+                            index.count_below(
+                                InstructionSet::best(),
+                                tile,
+                                &mut counts,
+                                &mut Upcoming::default(),
+                            );
                             std::hint::black_box(&counts);
                         }
                     });

@@ -102,7 +102,7 @@ fn is_constant(array: &ArrayRef) -> Result<bool> {
     let rest = array.len() - 1;
     Ok(match lists::parts(array) {
         _ if array.logical_null_count() > 0 => array.logical_null_count() == array.len(),
-        Some((_, span)) => (1..=rest).all(|row| span(row) == span(0)),
+        Some((_, spans)) => (1..=rest).all(|row| spans.of(row) == spans.of(0)),
         None => distinct(&array.slice(0, rest), &array.slice(1, rest))?.true_count() == 0,
     })
 }

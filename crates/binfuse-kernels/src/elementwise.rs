@@ -2,7 +2,7 @@
 
 use fearless_simd::{Simd, dispatch, prelude::*};
 
-use crate::{BLOCK, Block, InstructionSet, Operand};
+use crate::{BLOCK, Block, InstructionSet, Operand, Upcoming};
 
 /// Applies `op`, which the compiler vectorises, to every value.
 #[inline]
@@ -74,12 +74,19 @@ pub fn polynomial(
     coefficients: &[f64],
     x: &[Block<f64>],
     out: &mut [Block<f64>],
+    upcoming: &mut Upcoming,
 ) {
-    dispatch!(set.0, simd => horner(simd, coefficients, x.as_flattened(), out.as_flattened_mut()));
+    dispatch!(set.0, simd => horner(simd, coefficients, x.as_flattened(), out.as_flattened_mut(), upcoming));
 }
 
 #[inline(always)]
-fn horner<S: Simd>(simd: S, coefficients: &[f64], x: &[f64], out: &mut [f64]) {
+fn horner<S: Simd>(
+    simd: S,
+    coefficients: &[f64],
+    x: &[f64],
+    out: &mut [f64],
+    upcoming: &mut Upcoming,
+) {
     /// Independent sums, enough to hide the latency of a multiply-add.
     const CHAINS: usize = 8;
     let Some((&highest, lower)) = coefficients.split_first() else {
@@ -87,7 +94,15 @@ fn horner<S: Simd>(simd: S, coefficients: &[f64], x: &[f64], out: &mut [f64]) {
     };
     let width = S::f64s::LEN;
     let group = CHAINS * width;
-    for (out, x) in out.chunks_exact_mut(group).zip(x.chunks_exact(group)) {
+    for (turn, (out, x)) in out
+        .chunks_exact_mut(group)
+        .zip(x.chunks_exact(group))
+        .enumerate()
+    {
+        // A short polynomial ends before memory could answer.
+        if lower.len() >= CHAINS && (turn * group).is_multiple_of(BLOCK) {
+            upcoming.fetch();
+        }
         let mut sums = [S::f64s::splat(simd, highest); CHAINS];
         for &coefficient in lower {
             for (sum, x) in sums.iter_mut().zip(x.chunks_exact(width)) {

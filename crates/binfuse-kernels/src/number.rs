@@ -19,6 +19,8 @@ pub trait Number: SimdElement<Mask: Into<i64>> + Pod + PartialOrd + Send + Sync 
     type Line<S: Simd>: SimdBase<S, Element = Self>;
     /// A value that is below no other.
     const TOP: Self;
+    /// A value that is above no other.
+    const BOTTOM: Self;
 
     fn plus(self, other: Self) -> Self;
     fn minus(self, other: Self) -> Self;
@@ -75,6 +77,7 @@ macro_rules! integers {
             type Window<S: Simd> = $window<S>;
             type Line<S: Simd> = $line<S>;
             const TOP: Self = Self::MAX;
+            const BOTTOM: Self = Self::MIN;
             methods! {
                 plus(self, other) -> Self = self.wrapping_add(other);
                 minus(self, other) -> Self = self.wrapping_sub(other);
@@ -104,6 +107,7 @@ macro_rules! floats {
             type Window<S: Simd> = $window<S>;
             type Line<S: Simd> = $line<S>;
             const TOP: Self = Self::INFINITY;
+            const BOTTOM: Self = Self::NEG_INFINITY;
             methods! {
                 plus(self, other) -> Self = self + other;
                 minus(self, other) -> Self = self - other;

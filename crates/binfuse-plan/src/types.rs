@@ -4,6 +4,9 @@ use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field};
 
+/// Arrow keeps text of up to this many bytes in its view, and longer text in a buffer.
+pub const LONGEST_INLINE_VIEW: u32 = 12;
+
 /// Types whose values can be ordered against each other.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs)]

@@ -212,8 +212,8 @@ fn runs_sharing_lists(
         .collect::<Option<_>>()
         .filter(|_| rows > 0 && !numbers.is_empty())?;
     let changes_at = |row: &usize| {
-        views.iter().any(|(nulls, span)| {
-            span(*row) != span(row - 1)
+        views.iter().any(|(nulls, spans)| {
+            spans.of(*row) != spans.of(row - 1)
                 || nulls.is_some_and(|nulls| nulls.is_null(*row) != nulls.is_null(row - 1))
         })
     };

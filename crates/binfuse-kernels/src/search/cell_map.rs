@@ -1,97 +1,124 @@
-//! Monotone maps from values to cells, and the choice of one that spreads the keys out.
-//!
-//! The bits of a float rise linearly within each doubling, and so logarithmically across many.
-//! Scaling the distance from an origin to span one doubling, or many, gives either kind of map
-//! with the same few instructions.
+//! The choice of a map to cells that spreads the keys out.
 
+use super::curves::{Curve, Linear, Logarithmic};
+use super::gallop_while;
 use crate::Number;
 
 /// The share of keys in crowded cells above which the tree is faster.
-pub(super) const MAX_CROWDING: f64 = 0.15;
+pub(super) const MAX_CROWDING: f64 = 0.25;
+/// So few that a slower map would not make up for it.
+const SLIGHT_CROWDING: f64 = 0.04;
 
 const WINDOW_BYTES: usize = 32;
-const SAMPLE: usize = 1024;
-/// A table this small stays in the first cache, so it may as well be sparse.
-const FREE_CELLS: usize = 2048;
-/// How many doublings a map spreads the keys over. One is linear; more suit heavier tails.
-const OCTAVES: [usize; 9] = [1, 2, 4, 8, 14, 22, 32, 46, 64];
+const SAMPLE: usize = 512;
+/// How many doublings a logarithmic map spreads the keys over. More suit heavier tails.
+const OCTAVES: [usize; 8] = [2, 4, 7, 11, 16, 24, 40, 64];
+const MOST_PIECES: usize = 4096;
 
-#[derive(Clone, Copy)]
 pub(super) struct Map<T> {
-    origin: T,
-    scale: f64,
-    /// The limits of the scaled distance.
-    least: f64,
-    most: f64,
-    /// Takes the place of `least` to zero.
-    bias: u64,
-    shift: u32,
+    curve: Curve<T>,
+    /// If there are any, each cell of the curve is divided again, between its own least and
+    /// greatest key. That suits clusters. A piece is its first cell and the map to the rest.
+    pieces: Vec<(u32, Linear<T>)>,
+    cells: usize,
 }
 
 impl<T: Number> Map<T> {
     /// The keys that one comparison covers.
     pub(super) const WINDOW: usize = WINDOW_BYTES / size_of::<T>();
 
+    /// Empty cells answer soonest, so a table is as sparse as the caches allow. Beyond 128 KiB it
+    /// is from twice down to half the size of the keys.
+    pub(super) fn cells_for(keys: &[T]) -> usize {
+        let in_second_cache = (16 * keys.len()).min(1 << 15);
+        let in_third_cache = (size_of_val(keys) / 2).min(1 << 21);
+        (size_of_val(keys) / 8)
+            .max(in_second_cache)
+            .max(in_third_cache)
+    }
+
     /// The map that crowds the keys least, and the share of them that it crowds.
     pub(super) fn best(keys: &[T]) -> (Self, f64) {
-        let mut best = (Self::new(keys, 1, false), f64::INFINITY);
-        for (octaves, is_centred) in OCTAVES
+        let (len, cells) = (keys.len(), Self::cells_for(keys));
+        // The outer keys are often sentinels, such as infinities, or far out in a tail.
+        let (inner, body) = (
+            &keys[1..len - 1],
+            &keys[1 + len / 2048..len - 1 - len / 2048],
+        );
+        let linear = |cells| Curve::Linear(Linear::new(inner, cells));
+        let logarithmic = |cells, octaves| {
+            let curve = |origin| Curve::Logarithmic(Logarithmic::new(body, origin, cells, octaves));
+            [body[0], body[body.len() / 2]].map(curve)
+        };
+        let plain = OCTAVES
             .into_iter()
-            .flat_map(|octaves| [(octaves, false), (octaves, true)])
-        {
-            let map = Self::new(keys, octaves, is_centred);
+            .flat_map(|octaves| logarithmic(cells, octaves));
+        let pieces = (cells / 8).min(MOST_PIECES);
+        let coarse = [linear(pieces)].into_iter().chain(logarithmic(pieces, 16));
+        let divided = coarse.map(|curve| Self::divided(curve, keys, cells));
+
+        let judged = |map: Self| {
             let crowding = map.crowding(keys);
-            if crowding < best.1 {
-                best = (map, crowding);
-            }
-            if crowding < MAX_CROWDING / 4.0 {
-                break;
-            }
+            (map, crowding)
+        };
+        let mut best = judged(Self::plain(linear(cells)));
+        let mut slower = plain.map(Self::plain).chain(divided).map(judged);
+        while best.1 > SLIGHT_CROWDING
+            && let Some(other) = slower.next()
+        {
+            best = if other.1 < best.1 { other } else { best };
         }
         best
     }
 
-    /// A centred map starts from the median and runs both ways.
-    fn new(keys: &[T], octaves: usize, is_centred: bool) -> Self {
-        let cells = (keys.len() * 4 / Self::WINDOW).max((keys.len() * 8).min(FREE_CELLS));
-        let cells = if is_centred { cells / 2 } else { cells };
-        let per_octave = cells.div_ceil(octaves).next_power_of_two();
-        let shift = f64::MANTISSA_DIGITS - 1 - per_octave.ilog2();
-        let most = f64::from_bits(1_f64.to_bits() + ((cells as u64) << shift)) - 1.0;
-        // The outer keys are often sentinels, such as infinities.
-        let (low, high) = (keys[1], keys[keys.len() - 2]);
-        let origin = if is_centred {
-            keys[keys.len() / 2]
-        } else {
-            low
-        };
-        let reach = high.distance_from(origin).max(-low.distance_from(origin));
-        let least = if is_centred { -most } else { 0.0 };
+    fn plain(curve: Curve<T>) -> Self {
         Self {
-            origin,
-            scale: (most / reach).greater(f64::MIN_POSITIVE).lesser(f64::MAX),
-            least,
-            most,
-            bias: place(least).wrapping_neg(),
-            shift,
+            curve,
+            pieces: Vec::new(),
+            cells: curve.cells(),
+        }
+    }
+
+    /// Gives each piece its share of `cells`.
+    fn divided(curve: Curve<T>, keys: &[T], cells: usize) -> Self {
+        let (mut rest, mut used) = (keys, 0);
+        let piece = |wide: u32| {
+            let own;
+            (own, rest) = rest.split_at(gallop_while(rest, |key| curve.cell(key) <= wide));
+            let (first, map) = (
+                used as u32,
+                Linear::new(own, own.len() * cells / keys.len()),
+            );
+            used += map.cells();
+            (first, map)
+        };
+        Self {
+            curve,
+            pieces: (0..curve.cells() as u32).map(piece).collect(),
+            cells: used,
         }
     }
 
     /// Every cell is below this.
     pub(super) fn cells(&self) -> usize {
-        self.cell_of_scaled(self.most) as usize + 1
+        self.cells
     }
 
-    #[inline(always)]
     pub(super) fn cell(&self, value: T) -> u32 {
-        let scaled = value.distance_from(self.origin) * self.scale;
-        // In this order, a NaN lands in the first cell.
-        self.cell_of_scaled(scaled.greater(self.least).lesser(self.most))
+        let mut cell = [0];
+        self.write_cells(&[value], &mut cell);
+        cell[0]
     }
 
     #[inline(always)]
-    fn cell_of_scaled(&self, scaled: f64) -> u32 {
-        (place(scaled).wrapping_add(self.bias) >> self.shift) as u32
+    pub(super) fn write_cells(&self, values: &[T], out: &mut [u32]) {
+        self.curve.write_cells(values, out);
+        if !self.pieces.is_empty() {
+            for (cell, &value) in out.iter_mut().zip(values) {
+                let (first, piece) = &self.pieces[*cell as usize];
+                *cell = first + piece.cell(value);
+            }
+        }
     }
 
     fn crowding(&self, keys: &[T]) -> f64 {
@@ -103,11 +130,4 @@ impl<T: Number> Map<T> {
         let crowded = sample.filter(|run| self.cell(run[0]) == self.cell(run[Self::WINDOW - 1]));
         crowded.count() as f64 / sampled as f64
     }
-}
-
-/// A signed, roughly logarithmic measure of a scaled distance, in two's complement.
-#[inline(always)]
-fn place(scaled: f64) -> u64 {
-    let size = (scaled.abs() + 1.0).to_bits() - 1_f64.to_bits();
-    if scaled < 0.0 { !size } else { size }
 }

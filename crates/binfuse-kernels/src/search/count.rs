@@ -10,9 +10,9 @@ const VECTORS: usize = 4;
 type Counts<S, T> = <<<T as Number>::Vector<S> as SimdBase<S>>::Mask as SimdMask<S>>::Ints;
 
 #[inline(always)]
-pub(super) fn search<S: Simd, T: Number>(
+pub(super) fn search<'a, S: Simd, T: Number>(
     simd: S,
-    keys: &[T],
+    keys: impl Iterator<Item = &'a T> + Clone,
     x: &[Block<T>],
     out: &mut [Block<u32>],
 ) {
@@ -21,7 +21,7 @@ pub(super) fn search<S: Simd, T: Number>(
     for (x, out) in groups.zip(out.as_flattened_mut().chunks_exact_mut(VECTORS * width)) {
         let zero = <T::Vector<S> as SimdBase<S>>::Mask::splat(simd, false).to_vector();
         let mut counts: [Counts<S, T>; VECTORS] = [zero; VECTORS];
-        for &key in keys {
+        for &key in keys.clone() {
             let key = T::Vector::<S>::splat(simd, key);
             for (count, x) in counts.iter_mut().zip(x.chunks_exact(width)) {
                 // A true lane is -1.

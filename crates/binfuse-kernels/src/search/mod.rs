@@ -4,23 +4,29 @@ mod binary;
 mod cell_map;
 mod cells;
 mod count;
+mod curves;
+mod distinct;
+mod lists;
+mod near;
 mod tree;
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use fearless_simd::{Simd, dispatch, prelude::*};
 
-use crate::{BLOCK, Block, InstructionSet, Number};
+use crate::{BLOCK, Block, InstructionSet, Number, Upcoming};
 use cell_map::{MAX_CROWDING, Map};
 use cells::Cells;
+use distinct::Distinct;
+pub use lists::Lists;
 use tree::Tree;
 
 /// Up to this many bytes of keys, comparing with all of them beats any index.
-const COUNT_BYTES: usize = 192;
+const COUNT_BYTES: usize = 128;
 
-/// Building costs about as much for this many keys as an index saves on one row.
-const KEYS_PER_ROW: usize = 16;
+/// Filling this many cells costs about what a large index saves on one row.
+const CELLS_PER_ROW: usize = 96;
 
 /// A way to search. All give the same answers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,6 +37,8 @@ pub enum Strategy {
     Binary,
     /// Compute where a value belongs and compare with the keys there. For keys that are spread out.
     Cells,
+    /// Search the distinct keys, and look up their ranks. For keys that mostly repeat.
+    Distinct,
     /// A static B+ tree. For any keys.
     Tree,
 }
@@ -39,17 +47,17 @@ enum Built<T> {
     Count,
     Binary,
     Cells(Cells<T>),
+    Distinct(Box<Distinct<T>>),
     Tree(Tree<T>),
 }
 
 /// Sorted keys, with whatever speeds up searching them. Threads share one.
 ///
-/// The keys hold no NaN and are fewer than 2^32. Keys out of order give meaningless counts, but
+/// The keys hold no NaN and are fewer than 2^31. Keys out of order give meaningless counts, but
 /// never more than there are keys.
 pub struct Index<T, K> {
     keys: K,
     rows_seen: AtomicUsize,
-    building: AtomicBool,
     built: OnceLock<Built<T>>,
 }
 
@@ -59,7 +67,6 @@ impl<T: Number, K: AsRef<[T]>> Index<T, K> {
         Self {
             keys,
             rows_seen: AtomicUsize::new(0),
-            building: AtomicBool::new(false),
             built: OnceLock::new(),
         }
     }
@@ -72,6 +79,7 @@ impl<T: Number, K: AsRef<[T]>> Index<T, K> {
             Strategy::Count => Built::Count,
             Strategy::Binary => Built::Binary,
             Strategy::Cells => Built::Cells(Cells::new(all, Map::best(all).0)),
+            Strategy::Distinct => Built::Distinct(Distinct::new(all).into()),
             Strategy::Tree => Built::Tree(Tree::new(all)),
         };
         Self {
@@ -86,11 +94,12 @@ impl<T: Number, K: AsRef<[T]>> Index<T, K> {
             Some(Built::Count) => Strategy::Count,
             Some(Built::Binary) | None => Strategy::Binary,
             Some(Built::Cells(_)) => Strategy::Cells,
+            Some(Built::Distinct(_)) => Strategy::Distinct,
             Some(Built::Tree(_)) => Strategy::Tree,
         }
     }
 
-    fn prepare(&self, set: InstructionSet, rows: usize) -> &Built<T> {
+    fn prepare(&self, rows: usize) -> &Built<T> {
         if let Some(built) = self.built.get() {
             return built;
         }
@@ -99,29 +108,62 @@ impl<T: Number, K: AsRef<[T]>> Index<T, K> {
             return self.built.get_or_init(|| Built::Count);
         }
         let seen = self.rows_seen.fetch_add(rows, Relaxed) + rows;
-        // While one thread builds, the others carry on without the index.
-        if seen < keys.len() / KEYS_PER_ROW + BLOCK * 4 || self.building.swap(true, Relaxed) {
+        if seen < Map::cells_for(keys) / CELLS_PER_ROW + BLOCK * 4 {
             return &Built::Binary;
         }
-        self.built.get_or_init(|| match Map::best(keys) {
-            (map, crowding) if crowding <= MAX_CROWDING => {
-                Built::Cells(dispatch!(set.0, _ => Cells::new(keys, map)))
+        self.built.get_or_init(|| {
+            if Distinct::suits(keys) {
+                return Built::Distinct(Distinct::new(keys).into());
             }
-            _ => Built::Tree(Tree::new(keys)),
+            match Map::best(keys) {
+                (map, crowding) if crowding <= MAX_CROWDING => Built::Cells(Cells::new(keys, map)),
+                _ => Built::Tree(Tree::new(keys)),
+            }
         })
     }
 
-    /// Writes how many keys are below each value. No key is below a NaN.
-    pub fn count_below(&self, set: InstructionSet, x: &[Block<T>], out: &mut [Block<u32>]) {
+    /// Writes how many keys are below each value. A NaN gets any count up to all of them.
+    pub fn count_below(
+        &self,
+        set: InstructionSet,
+        x: &[Block<T>],
+        out: &mut [Block<u32>],
+        upcoming: &mut Upcoming,
+    ) {
         let keys = self.keys.as_ref();
-        let out = &mut out[..x.len()];
-        match self.prepare(set, x.len() * BLOCK) {
-            Built::Count => dispatch!(set.0, simd => count::search(simd, keys, x, out)),
+        let done = match keys.len() {
+            ..=near::FEW => 0,
+            _ => dispatch!(set.0, simd => near::search(simd, keys, x, out, upcoming)),
+        };
+        let (x, out) = (&x[done..], &mut out[done..x.len()]);
+        if x.is_empty() {
+            return;
+        }
+        match self.prepare(x.len() * BLOCK) {
+            Built::Count => dispatch!(set.0, simd => count::search(simd, keys.iter(), x, out)),
             Built::Binary => binary::search(keys, x, out),
-            Built::Cells(cells) => dispatch!(set.0, simd => cells.search(simd, keys, x, out)),
+            Built::Cells(cells) => {
+                dispatch!(set.0, simd => cells.search(simd, keys, x, out, upcoming))
+            }
+            Built::Distinct(distinct) => distinct.search(set, x, out, upcoming),
             Built::Tree(tree) => dispatch!(set.0, simd => tree.search(simd, keys, x, out)),
         }
     }
+}
+
+/// How many keys are below `x`, in time that grows with the logarithm of the answer.
+#[inline]
+fn gallop<T: Number>(keys: &[T], x: T) -> usize {
+    gallop_while(keys, |key| key < x)
+}
+
+#[inline]
+fn gallop_while<T: Copy>(keys: &[T], is_before: impl Fn(T) -> bool) -> usize {
+    let mut reach = 1;
+    while reach < keys.len() && is_before(keys[reach - 1]) {
+        reach *= 4;
+    }
+    keys[..reach.min(keys.len())].partition_point(|key| is_before(*key))
 }
 
 /// How many of one vector's worth of keys, from `start`, are below `x`.

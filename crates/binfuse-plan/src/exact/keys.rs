@@ -26,23 +26,6 @@ pub enum Keys {
     Bytes(BinaryViewArray),
 }
 
-/// Matches the variants that hold numbers, giving each the same body.
-macro_rules! match_numbers {
-    ($keys:expr, |$values:ident| $body:expr, $($rest:tt)*) => {
-        match $keys {
-            Keys::I32($values) => $body,
-            Keys::U32($values) => $body,
-            Keys::I64($values) => $body,
-            Keys::U64($values) => $body,
-            Keys::F32($values) => $body,
-            Keys::F64($values) => $body,
-            Keys::I128($values) => $body,
-            Keys::I256($values) => $body,
-            $($rest)*
-        }
-    };
-}
-
 fn values<T: ArrowNativeType>(array: &dyn Array) -> ScalarBuffer<T> {
     let data = array.to_data();
     ScalarBuffer::new(data.buffers()[0].clone(), data.offset(), data.len())
@@ -73,7 +56,7 @@ impl Keys {
 
     /// Compares with keys of the same variant.
     #[inline]
-    pub(super) fn compare(&self, at: usize, other: &Self, other_at: usize) -> Ordering {
+    pub fn compare(&self, at: usize, other: &Self, other_at: usize) -> Ordering {
         match (self, other) {
             (Self::I32(a), Self::I32(b)) => a[at].cmp(&b[other_at]),
             (Self::U32(a), Self::U32(b)) => a[at].cmp(&b[other_at]),
@@ -97,25 +80,6 @@ impl Keys {
             _ => None,
         };
         found.map(|at| span.start + at)
-    }
-
-    /// A quick test that passes sorted numbers without NaN. `false` proves nothing.
-    #[inline]
-    pub(super) fn is_plainly_sorted(&self, span: Range<usize>, wrong: Ordering) -> bool {
-        /// Goes on to the end after a failure, because that lets it vectorise.
-        fn all_at_most<T: PartialOrd>(lower: &[T], upper: &[T]) -> bool {
-            lower
-                .iter()
-                .zip(upper)
-                .fold(true, |all, (low, high)| all & (low <= high))
-        }
-        let later = (span.start + 1).min(span.end)..span.end;
-        let (lower, upper) = if wrong.is_gt() {
-            (span, later)
-        } else {
-            (later, span)
-        };
-        match_numbers!(self, |values| all_at_most(&values[lower], &values[upper]), Self::Bytes(_) => false)
     }
 }
 

@@ -127,12 +127,6 @@ impl Ordered {
 
     /// The first position in `span` whose value compares as `wrong` with the next one.
     pub fn first_out_of_order(&self, span: Range<usize>, wrong: Ordering) -> Option<usize> {
-        if self
-            .exact_keys()
-            .is_some_and(|keys| keys.is_plainly_sorted(span.clone(), wrong))
-        {
-            return None;
-        }
         (span.start..span.end.saturating_sub(1)).find(|&at| self.compare(at, self, at + 1) == wrong)
     }
 }

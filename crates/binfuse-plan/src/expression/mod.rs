@@ -213,8 +213,13 @@ impl Expression {
         for (node, data_type) in &self.nodes {
             match node {
                 Node::Call(..) | Node::Rung { .. } | Node::Item { .. } => return true,
-                // Wide values are copied one by one, here as in the host.
+                // Other wide values are copied one by one, here as in the host.
                 Node::Case { .. } if Storage::of(data_type).is_some() => return true,
+                Node::Case { .. }
+                    if matches!(data_type, DataType::Utf8View | DataType::BinaryView) =>
+                {
+                    return true;
+                }
                 Node::Arithmetic(op, ..) => {
                     arithmetic += 1;
                     multiplies |= !matches!(op, Arithmetic::Add | Arithmetic::Subtract);

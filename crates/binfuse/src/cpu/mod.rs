@@ -9,11 +9,10 @@ mod tile;
 
 use std::any::Any;
 use std::cell::Cell;
-use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::buffer::{Buffer, MutableBuffer};
-use binfuse_kernels::{BLOCK, InstructionSet, prefetch};
+use binfuse_kernels::{BLOCK, InstructionSet, Upcoming};
 use binfuse_plan::program::{Column, Program, Storage};
 
 use layout::{Layout, Line};
@@ -22,10 +21,6 @@ use tile::Tile;
 /// Large enough to hide the cost of choosing each step, and small enough that three buffers of
 /// 64-bit values fit a 32 KiB cache.
 const TILE: usize = 16 * BLOCK;
-
-/// After each step, this much of the next tile is asked for, so that memory works while the steps
-/// do. A core cannot have many more loads under way.
-const PREFETCH_LINES: usize = 32;
 
 thread_local! {
     static SCRATCH: Cell<Vec<Line>> = const { Cell::new(Vec::new()) };
@@ -57,6 +52,7 @@ impl Machine {
             .map(|output| MutableBuffer::with_capacity(bytes(output.storage, rows)))
             .collect();
 
+        let mut wanted = Vec::new();
         for start in (0..rows).step_by(TILE) {
             let mut tile = Tile {
                 program,
@@ -65,13 +61,26 @@ impl Machine {
                 rows: start..rows.min(start + TILE),
                 scratch: &mut scratch,
             };
-            let mut upcoming = lines(columns, start + TILE..start + 2 * TILE);
+            // This tile's outputs will be wanted first, and then the next tile's inputs.
+            let addresses = |base: *const u8, storage, start: usize| {
+                let address = |row: usize| base.addr() + bytes(storage, row.min(rows));
+                address(start)..address(start + TILE)
+            };
+            let written = program.outputs.iter().zip(&outputs);
+            wanted.clear();
+            wanted.extend(
+                written.map(|(output, buffer)| addresses(buffer.as_ptr(), output.storage, start)),
+            );
+            wanted.extend(
+                columns
+                    .iter()
+                    .map(|column| addresses(column.bytes.as_ptr(), column.storage, start + TILE)),
+            );
+            let mut upcoming = Upcoming::new(&wanted);
             for (slot, place) in self.layout.places() {
                 if place.varies || start == 0 {
-                    self.execute(&mut tile, slot);
-                }
-                if place.varies {
-                    upcoming.by_ref().take(PREFETCH_LINES).for_each(prefetch);
+                    self.execute(&mut tile, slot, &mut upcoming);
+                    upcoming.fetch();
                 }
             }
             for (output, buffer) in program.outputs.iter().zip(&mut outputs) {
@@ -86,17 +95,6 @@ impl Machine {
         SCRATCH.set(scratch);
         outputs.into_iter().map(Buffer::from).collect()
     }
-}
-
-/// The addresses of the inputs' cache lines over some rows.
-fn lines(columns: &[Column], rows: Range<usize>) -> impl Iterator<Item = *const u8> {
-    columns.iter().flat_map(move |column| {
-        let [start, end] =
-            [rows.start, rows.end].map(|row| row.min(column.len) * column.storage.bits() / 8);
-        (start..end)
-            .step_by(size_of::<Line>())
-            .map(|offset| column.bytes.as_ptr().wrapping_add(offset))
-    })
 }
 
 /// Appends values, narrowed to `storage`, up to `most` bytes.

@@ -7,6 +7,7 @@ use arrow::buffer::ScalarBuffer;
 use arrow::datatypes::ArrowNativeType;
 use binfuse_kernels::{
     self as kernels, BLOCK, Block, Comparison, Float, InstructionSet, Integer, Number, Operand,
+    Upcoming,
 };
 use binfuse_plan::program::{
     Binary, Column, Lane, NanOrder, Op, Program, Relation, Slot, Step, Storage, Table, Unary,
@@ -47,7 +48,7 @@ pub(super) fn indexes(program: &Program) -> Vec<Option<Arc<dyn Any + Send + Sync
 }
 
 impl Machine {
-    pub(super) fn execute(&self, tile: &mut Tile, slot: Slot) {
+    pub(super) fn execute(&self, tile: &mut Tile, slot: Slot, upcoming: &mut Upcoming) {
         let (program, columns) = (tile.program, tile.columns);
         let Step { op, lane } = program.steps[slot.0];
         let lane_of = |operand: Slot| program.steps[operand.0].lane;
@@ -59,7 +60,7 @@ impl Machine {
             Op::Constant(constant) => fill(lane, program.constants[constant], out),
             Op::Search { table, x, order } => {
                 let out = cast_slice_mut(out);
-                with_lane!(lane_of(x), integers | floats, T => self.search::<T>(table, read.blocks(x), out));
+                with_lane!(lane_of(x), integers | floats, T => self.search::<T>(table, read.blocks(x), out, upcoming));
                 if lane_of(x).is_float() {
                     let len = program.tables[table].column.len as u32;
                     with_lane!(lane_of(x), floats, T => place_nans::<T>(set, order, len, read.blocks(x), out));
@@ -132,7 +133,13 @@ impl Machine {
             Op::Binary(op, left, right) => self.binary(op, lane, read, [left, right], out),
             Op::Polynomial { x, first, terms } => {
                 let coefficients = cast_slice(&program.constants[first..first + terms]);
-                kernels::polynomial(set, coefficients, read.blocks(x), cast_slice_mut(out));
+                kernels::polynomial(
+                    set,
+                    coefficients,
+                    read.blocks(x),
+                    cast_slice_mut(out),
+                    upcoming,
+                );
             }
             Op::Convert(x) if (lane_of(x), lane) == (Lane::I64, Lane::F64) => {
                 self.map(read, x, out, kernels::i64_to_f64);
@@ -194,12 +201,13 @@ impl Machine {
         table: usize,
         x: &[Block<T>],
         out: &mut [Block<u32>],
+        upcoming: &mut Upcoming,
     ) {
         match self.indexes[table]
             .as_ref()
             .and_then(|index| index.downcast_ref::<Index<T>>())
         {
-            Some(index) => index.count_below(self.set, x, out),
+            Some(index) => index.count_below(self.set, x, out, upcoming),
             None => unreachable!("a table is searched in one lane"),
         }
     }

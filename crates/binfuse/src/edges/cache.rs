@@ -20,10 +20,12 @@ const BYTES_KEPT_PER_BYTE: usize = 3;
 /// Something that can be worked out from a list.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Recipe {
+    Screening(Rule),
     Flaw(Rule),
     Ordered(DataType),
     Thresholds(DataType, Ties),
     Prefixes(DataType),
+    Counts(Ties),
     Table,
     Validity,
     Reversed,

@@ -50,29 +50,24 @@ impl Lists {
                 .map(|items| Self::shared(name, items, cache))
                 .transpose();
         }
-        let Some((values, span)) = lists::parts(array) else {
+        let Some((values, spans)) = lists::parts(array) else {
             return Ok(None);
         };
-        let nulls = array
-            .nulls()
-            .filter(|nulls| nulls.null_count() > 0)
-            .cloned();
-        let is_null = |row| nulls.as_ref().is_some_and(|nulls| nulls.is_null(row));
-        let spans: Vec<_> = (0..array.len())
-            .map(|row| if is_null(row) { 0..0 } else { span(row) })
-            .collect();
+        let nulls = array.nulls().filter(|nulls| nulls.null_count() > 0);
+        let sizes = spans.starts.iter().zip(&spans.ends);
+        let mut lengths: Vec<_> = sizes.map(|(start, end)| (end - start) as u32).collect();
+        if let Some(nulls) = nulls {
+            let absent = !nulls.inner();
+            absent.set_indices().for_each(|row| lengths[row] = 0);
+        }
         // A slice of a long column still holds the items of all of it.
-        let occupied = || spans.iter().filter(|span| !span.is_empty());
-        let first = occupied().map(|span| span.start).min().unwrap_or(0);
-        let end = occupied().map(|span| span.end).max().unwrap_or(0);
+        let Range { start: first, end } = spans.extent(nulls);
         check_size(name, end - first)?;
+        let within = |start: &i64| ((start - first as i64) as u32).min((end - first) as u32);
         let rows = Rows {
-            starts: spans
-                .iter()
-                .map(|span| (span.start.clamp(first, end) - first) as u32)
-                .collect(),
-            lengths: spans.iter().map(|span| span.len() as u32).collect(),
-            nulls,
+            starts: spans.starts.iter().map(within).collect(),
+            lengths: lengths.into(),
+            nulls: nulls.cloned(),
         };
         Ok(Some(Self {
             name,

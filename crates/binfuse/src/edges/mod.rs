@@ -1,20 +1,22 @@
 //! The lists that functions search and gather from: read, checked, converted and kept.
 
 mod cache;
+mod counts;
 mod lists;
+mod prefixes;
 mod prepared;
 mod rules;
+mod screening;
 mod thresholds;
-mod wide;
 
 use std::sync::Arc;
 
 pub(crate) use cache::{Cache, Recipe, Source};
+pub(crate) use counts::count_before;
 pub(crate) use lists::Lists;
 pub use prepared::Edges;
 pub(crate) use rules::Rule;
-pub(crate) use thresholds::Thresholds;
-pub(crate) use wide::count_before;
+pub(crate) use thresholds::{Thresholds, narrowed};
 
 use crate::Side;
 

@@ -12,7 +12,7 @@ use binfuse_plan::exact;
 use binfuse_plan::expression::show;
 use foldhash::HashMap;
 
-use super::{Lists, Recipe};
+use super::{Lists, Recipe, screening};
 use crate::types::{contains_float, integer_range};
 use crate::{Error, RangeEnd, Result};
 
@@ -39,17 +39,32 @@ pub(crate) enum Rule {
 }
 
 /// From the spans of both lists, the position of the first flaw.
-type Finder = Box<dyn Fn(Range<usize>, Range<usize>) -> Option<usize>>;
+trait Finder: Fn(Range<usize>, Range<usize>) -> Option<usize> {
+    fn flawed_rows(&self, first: &Lists, second: &Lists, rows: usize) -> BooleanBuffer {
+        let mut known = HashMap::default();
+        BooleanBuffer::collect_bool(rows, |row| {
+            let (a, b) = (first.span(row), second.span(row));
+            if a.len() < WORTH_REMEMBERING {
+                return self(a, b).is_some();
+            }
+            *known
+                .entry((a.clone(), b.clone()))
+                .or_insert_with(|| self(a, b).is_some())
+        })
+    }
+}
+
+impl<F: Fn(Range<usize>, Range<usize>) -> Option<usize>> Finder for F {}
 
 fn finder(
     find: impl Fn(Range<usize>, Range<usize>) -> Option<usize> + 'static,
-) -> Result<Option<Finder>> {
+) -> Result<Option<Box<dyn Finder>>> {
     Ok(Some(Box::new(find)))
 }
 
 impl Rule {
     /// `None` where nothing can be wrong.
-    fn finder(&self, first: &Lists, second: &Lists) -> Result<Option<Finder>> {
+    fn finder(&self, first: &Lists, second: &Lists) -> Result<Option<Box<dyn Finder>>> {
         let own_type = first.values().data_type();
         match *self {
             Self::NoNulls => match exact::nulls(first.values())? {
@@ -67,8 +82,11 @@ impl Rule {
                 } else {
                     Ordering::Less
                 };
-                let values = first.ordered_for(own_type)?;
+                let (rule, values) = (self.clone(), first.ordered_for(own_type)?);
                 finder(move |span, _| {
+                    if screening::passes_within(&rule, &values, span.clone()) {
+                        return None;
+                    }
                     values
                         .first_out_of_order(span.clone(), wrong)
                         .map(|at| at + 1 - span.start)
@@ -114,6 +132,9 @@ impl Rule {
 
     /// Checks lists that all rows share, once for as long as they are kept.
     pub(crate) fn check_shared(&self, first: &Lists, second: &Lists) -> Result<()> {
+        if screening::passes(self, first)? {
+            return Ok(());
+        }
         let find = || Ok(Arc::new(self.flaw(first, second, 0)?));
         match *first
             .source
@@ -131,20 +152,13 @@ impl Rule {
         second: &Lists,
         present: &BooleanBuffer,
     ) -> Result<Option<BooleanBuffer>> {
+        if screening::passes(self, first)? {
+            return Ok(None);
+        }
         let Some(find) = self.finder(first, second)? else {
             return Ok(None);
         };
-        let mut known = HashMap::default();
-        let flawed = BooleanBuffer::collect_bool(present.len(), |row| {
-            let (a, b) = (first.span(row), second.span(row));
-            if a.len() < WORTH_REMEMBERING {
-                return find(a, b).is_some();
-            }
-            *known
-                .entry((a.clone(), b.clone()))
-                .or_insert_with(|| find(a, b).is_some())
-        });
-        let flawed = &flawed & present;
+        let flawed = &find.flawed_rows(first, second, present.len()) & present;
         Ok((flawed.count_set_bits() > 0).then_some(flawed))
     }
 

@@ -4,13 +4,14 @@ mod cut;
 mod interp;
 mod lookup;
 mod nested;
+mod position;
 mod search;
 mod searchsorted;
 mod window_at;
 
 use binfuse_plan::expression::NodeId;
 
-pub(crate) use search::position;
+pub(crate) use position::position;
 
 use crate::lower::{Lowering, Value};
 use crate::types::element;

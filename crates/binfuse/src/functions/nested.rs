@@ -33,11 +33,12 @@ pub(super) fn lower(
             Input::Scalar(_) => nulls,
         });
     let is_valid = |row: &usize| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(*row));
-    let Some((x_items, x_span)) =
+    let Some((x_items, x_spans)) =
         lists::parts(&x).filter(|_| (0..x.len()).any(|row| is_valid(&row)))
     else {
         return Ok(lowering.null(id));
     };
+    let x_span = |row| x_spans.of(row);
     let rows = || (0..x.len()).filter(is_valid);
     let positions = |all: &mut dyn Iterator<Item = usize>| {
         UInt64Array::from_iter_values(all.map(|at| at as u64))
@@ -48,9 +49,9 @@ pub(super) fn lower(
     let pairs_up = innermost(lists[0].array().data_type()).1 > 1;
     for (list, name) in lists.iter().zip(&function.operands()[1..]) {
         inputs.push(match (list, lists::parts(list.array())) {
-            (_, Some((inner, span))) if pairs_up => {
+            (_, Some((inner, spans))) if pairs_up => {
                 let span = |row| {
-                    span(if matches!(list, Input::Scalar(_)) {
+                    spans.of(if matches!(list, Input::Scalar(_)) {
                         0
                     } else {
                         row

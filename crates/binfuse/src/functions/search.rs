@@ -5,41 +5,13 @@ use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::datatypes::DataType;
 use binfuse_plan::exact::{self, Ordered};
 use binfuse_plan::expression::NodeId;
-use binfuse_plan::program::{Binary, Builder, Column, NanOrder, Slot, Storage};
+use binfuse_plan::program::{Builder, Column, NanOrder, Slot};
 
-use crate::edges::{Lists, Rule, Thresholds, Ties, count_before};
+use super::position;
+use crate::edges::{Lists, Rule, Ties};
 use crate::lower::{Data, Faults, Lowering, Value};
 use crate::types::{contains_float, decoded};
 use crate::{Function, Result};
-
-/// How many of the sorted edges go before `x`, as `U32`.
-pub(crate) fn position(
-    lowering: &mut Lowering,
-    x: NodeId,
-    edges: &Lists,
-    ties: &Ties,
-    order: NanOrder,
-) -> Result<Slot> {
-    let x_type = lowering.expression.data_type(x);
-    if x_type.is_null() {
-        return Ok(lowering.code.constant(0_u32));
-    }
-    if let (Data::Lane(slot), None) = (lowering.value(x).data, &edges.rows) {
-        let (thresholds, slot) = (Thresholds::new(edges, x_type, ties)?, lowering.number(slot));
-        let below = lowering.code.search(&thresholds.table, slot, order);
-        return Ok(lowering.code.with(Binary::Add, below, thresholds.base));
-    }
-    let key = (x, edges.source.id, ties.clone());
-    if let Some((_, slot)) = lowering.positions.iter().find(|(known, _)| *known == key) {
-        return Ok(*slot);
-    }
-    let counts = count_before(&lowering.column(x)?, edges, ties)?;
-    let slot = lowering
-        .code
-        .load(Column::from_values(Storage::U32, counts));
-    lowering.positions.push((key, slot));
-    Ok(slot)
-}
 
 /// A call being lowered.
 pub(super) struct Search<'l, 'a> {

@@ -10,6 +10,7 @@ mod operators;
 mod results;
 mod reuse;
 mod value;
+mod wide;
 
 use arrow::array::{ArrayRef, new_null_array};
 use binfuse_plan::expression::{Constant, Node, NodeId};

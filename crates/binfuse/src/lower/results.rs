@@ -1,12 +1,11 @@
 //! A lowered expression: runs its program and makes arrays of what that wrote.
 
-use arrow::array::{Array, ArrayData, ArrayRef, UInt32Array, make_array, new_null_array};
-use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer, ScalarBuffer};
-use arrow::compute::{interleave, take};
+use arrow::array::{ArrayData, ArrayRef, UInt32Array, make_array};
+use arrow::buffer::{BooleanBuffer, NullBuffer, ScalarBuffer};
 use arrow::datatypes::DataType;
 use binfuse_plan::program::{Column, Output, Program, Slot, Storage};
 
-use super::{Data, Faults, Lowering};
+use super::{Data, Faults, Lowering, wide};
 use crate::{Input, Placement, Result, cpu};
 
 /// Where the parts of one result are among the program's outputs.
@@ -140,50 +139,17 @@ impl Lowered {
                 return Ok(make_array(array.build()?));
             };
             let positions = UInt32Array::new(ScalarBuffer::new(data, 0, rows), nulls);
-            self.fetch_wide(&result.data_type, sources, &positions, &buffers)
+            let chosen = match sources {
+                Sources::PerRow(output) => ScalarBuffer::new(buffers[output].clone(), 0, rows),
+                Sources::One(number) => {
+                    match wide::from_one(&self.wide_sources[number], &positions)? {
+                        Some(values) => return Ok(values),
+                        None => vec![number as u32; rows].into(),
+                    }
+                }
+            };
+            wide::from_several(&result.data_type, &self.wide_sources, &chosen, &positions)
         });
         arrays.collect::<Result<_>>().map(Ok)
-    }
-
-    fn fetch_wide(
-        &self,
-        data_type: &DataType,
-        sources: Sources,
-        positions: &UInt32Array,
-        buffers: &[Buffer],
-    ) -> Result<ArrayRef> {
-        if let Sources::One(number) = sources {
-            match &self.wide_sources[number] {
-                Input::Scalar(values) => return Ok(take(values, positions, None)?),
-                Input::Column(values) if values.logical_null_count() == positions.null_count() => {
-                    return Ok(values.clone());
-                }
-                Input::Column(_) => {}
-            }
-        }
-        let source_of = |row: usize| match sources {
-            Sources::One(number) => number,
-            Sources::PerRow(output) => buffers[output].typed_data::<u32>()[row] as usize,
-        };
-        // The sources of other results may be of other types, so a null stands in for them.
-        let null = new_null_array(data_type, 1);
-        let arrays = self.wide_sources.iter().map(Input::array);
-        let arrays = arrays.map(|array| {
-            if array.data_type() == data_type {
-                array
-            } else {
-                &null
-            }
-        });
-        let arrays: Vec<&dyn Array> = arrays.chain([&null]).map(AsRef::as_ref).collect();
-        let pick = |(row, position): (usize, Option<u32>)| match (position, source_of(row)) {
-            (None, _) => (self.wide_sources.len(), 0),
-            (_, source) if matches!(self.wide_sources[source], Input::Column(_)) => (source, row),
-            (Some(position), source) => (source, position as usize),
-        };
-        Ok(interleave(
-            &arrays,
-            &positions.iter().enumerate().map(pick).collect::<Vec<_>>(),
-        )?)
     }
 }
