@@ -38,5 +38,5 @@ def sql_rivals(frame: pl.DataFrame, expression: str, way: str = "") -> dict[str,
     duck.execute("CREATE TABLE t AS FROM frame")
     return {
         f"DataFusion{way}": partial(binfuse.sql, f"SET binfuse.fuse = false; {query}", t=frame),
-        f"DuckDB{way}": lambda: duck.execute(query).to_arrow_table(),
+        f"DuckDB{way}": lambda: duck.sql(query).to_arrow_table(),
     }

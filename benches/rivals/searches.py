@@ -26,6 +26,7 @@ def search(name: str, x: pl.Series, edges: pl.Series) -> Case:
         rivals |= polars_rivals(frame, lambda: bins(edges), "`bin_intervals` ")
     if x.dtype != pl.Int128:
         ours |= in_sql(frame, "searchsorted({edges}, x)", edges=edges)
+    if x.dtype not in (pl.Int128, pl.Decimal):
         rivals["PyArrow"] = partial(pc.search_sorted, edges.to_arrow(), plain.to_arrow())
     if not x.has_nulls():
         rivals["Polars `search_sorted`"] = lambda: edges.search_sorted(x.cast(edges.dtype), "left")
