@@ -1,5 +1,7 @@
 """`fuse` returns exactly what Polars would."""
 
+import contextlib
+import itertools
 import operator
 from datetime import date
 
@@ -181,3 +183,48 @@ def test_what_is_absorbed(expr, left_to_polars):
         part for part in ["sqrt", " / ", " * ", " + ", "when("] if part in plan
     ] == left_to_polars
     assert bits(query.collect().to_series()) == bits(FRAME.select(expr).to_series())
+
+
+class OutsideWindow(Exception):
+    pass
+
+
+def guarded_tree(random, depth, made):
+    """An expression with windows that fail on some rows, and the same as a function of a row."""
+    name, limit = random.choice("ij"), random.choice([2, 3, 4])
+    kinds = ["column", "window", "again"] + ["half", "sum", "search", "where", "where"] * depth
+    kind = random.choice(kinds)
+    if kind == "again" and made:
+        return random.choice(made)
+    if kind in ("column", "again"):
+        return pl.col(name) * 1.0, operator.itemgetter(name)
+
+    def sample(row):
+        if row[name] > limit:
+            raise OutsideWindow
+        return 1
+
+    if kind == "window":
+        made.append((bf.window_at("boxcar", name, limit + 1), sample))
+        return made[-1]
+    (a, of_a), (b, of_b), (c, of_c) = (guarded_tree(random, depth - 1, made) for _ in range(3))
+    made.append(
+        {
+            "half": (a / 2, lambda row: of_a(row) / 2),
+            "sum": (a + b, lambda row: of_a(row) + of_b(row)),
+            "search": (bf.interp(a, [0, 1024], [0, 1024]), of_a),
+            "where": (bf.where(c < 2, a, b), lambda row: of_a(row) if of_c(row) < 2 else of_b(row)),
+        }[kind]
+    )
+    return made[-1]
+
+
+@given(st.randoms(use_true_random=True))
+def test_only_chosen_rows_fail(random):
+    expr, of_row = guarded_tree(random, 3, [])
+    rows = []
+    for i, j in itertools.product(range(6), repeat=2):
+        with contextlib.suppress(OutsideWindow):
+            rows.append((i, j, of_row({"i": i, "j": j})))
+    frame = pl.DataFrame(rows, {"i": pl.Int64, "j": pl.Int64, "y": pl.Float64}, orient="row")
+    assert frame.select(bf.fuse(expr)).to_series().to_list() == frame["y"].to_list()

@@ -383,7 +383,7 @@ def test_where_fails_only_on_rows_that_it_chooses(run, branch, other, expected):
 
 
 def test_a_call_in_two_branches_runs_on_the_rows_of_both():
-    choice = bf.where(i == 0, hann / 2, bf.where(i == 1, hann / 4, 7))
+    choice = bf.where(i == 0, hann / 2, bf.where(bf.bucketize(i, [1]) == 0, hann / 4, 7))
     assert FLAWED.select(choice)["i"].to_list() == [0.25, 7, 0, 0.25]
 
 
@@ -522,7 +522,7 @@ def test_a_named_gpu_runs_the_rows(monkeypatch, make, gpu_rows):
 
 def test_a_missing_device_is_an_error_where_polars_does_the_work():
     with pytest.raises(RuntimeError, match="cannot use the device cuda:99"):
-        FRAME.select(bf.where(x > 0, pl.lit("a"), pl.lit("b"), device="cuda:99"))
+        FRAME.select(bf.where(x > 0, x, pl.lit("none"), device="cuda:99"))
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ use arrow::datatypes::{DataType, Field};
 use binfuse::expression::Node;
 use binfuse::{Error, Evaluator, Expression, Input, Placement, Result, lists, threads};
 
-use crate::guard::Guard;
+use crate::guard::Test;
 use crate::{Column, layout};
 
 /// Where one of the program's inputs comes from.
@@ -38,7 +38,8 @@ pub struct Plan {
     pub(crate) field: Field,
     pub(crate) evaluator: Evaluator,
     pub(crate) can_fail: bool,
-    pub(crate) guard: Option<Guard>,
+    /// It runs only on the rows that pass these.
+    pub(crate) guard: Vec<Test>,
     /// The name of each call's function, and the Enum in whose order it searches.
     pub(crate) enums: Vec<(&'static str, Option<Field>)>,
 }
@@ -47,11 +48,10 @@ impl Plan {
     /// The nodes that Polars computes and passes to [`Plan::run`], and whether each is taken as
     /// one list rather than row by row.
     pub fn inputs(&self) -> impl Iterator<Item = (usize, bool)> {
-        let conditions = self.guard.iter().flat_map(|guard| &guard.conditions);
         self.sources
             .iter()
             .map(|source| (source.node, source.is_whole))
-            .chain(conditions.map(|condition| (*condition, false)))
+            .chain(self.guard.iter().map(|test| (test.condition, false)))
     }
 
     /// Whether it fails on some rows and not on others, so that it must stay behind any filter.
@@ -96,19 +96,20 @@ impl Plan {
             self.run_all(columns, placement, most_threads)
                 .map_err(|error| self.with_names(error))
         };
-        let Some(guard) = &self.guard else {
+        if self.guard.is_empty() {
             return run(columns);
-        };
+        }
         let by_row = columns
             .iter()
             .zip(self.inputs())
             .filter(|(_, (_, is_whole))| !is_whole);
         let rows = common_length(by_row.map(|(column, _)| column.rows()))?;
         let (columns, conditions) = columns.split_at(self.sources.len());
-        let holds = conditions[..guard.conditions.len()]
-            .iter()
-            .map(|condition| true_rows(condition, rows));
-        let chosen = guard.chosen(&holds.collect::<Result<Vec<_>>>()?, rows);
+        let mut chosen = BooleanBuffer::new_set(rows);
+        for (test, condition) in self.guard.iter().zip(conditions) {
+            let holds = true_rows(condition, rows)?;
+            chosen = &chosen & &if test.holds { holds } else { !&holds };
+        }
         match chosen.count_set_bits() {
             count if count == rows => return run(columns),
             0 => {

@@ -116,7 +116,7 @@ impl Node {
 /// An expression, and what Polars has said about its types.
 #[derive(Clone, Debug, Default)]
 pub struct Tree {
-    /// Operands come before their readers.
+    /// Operands come before their readers. A node that can fail on some rows has only one.
     pub nodes: Vec<Node>,
     /// The types of the nodes that Polars computes: columns, unknown ones, and any asked for.
     pub computed: HashMap<usize, Field>,
@@ -174,6 +174,12 @@ impl Tree {
             )
         };
         self.reach(id, |_| true).iter().any(fails)
+    }
+
+    /// Whether a node may give other values each time that it is computed.
+    pub(crate) fn may_vary(&self, id: usize) -> bool {
+        let varies = |id: &usize| matches!(self.nodes[*id], Node::Unknown { may_vary: true, .. });
+        self.reach(id, |_| true).iter().any(varies)
     }
 
     /// Whether a node's type might still adapt to its neighbour's, whatever Polars says it is.

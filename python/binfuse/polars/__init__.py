@@ -65,7 +65,17 @@ def _list(reader: Reader, name: str, values: Any, takes_float_type: bool) -> Nod
 def _call(options: tuple[Any, ...], *operands: Node) -> Node:
     # This raises now for a bad option.
     _native.Function(*options)
-    return Node("call", operands, options)
+    can_fail = options[0] == "window_at" or any(map(_can_fail, operands[1:]))
+    return Node("call", operands, options, can_fail=can_fail)
+
+
+def _can_fail(items: Node) -> bool:
+    """Whether a list may suit only some rows: it is computed, or has members or lists to match."""
+    if items.name != "list":
+        return True
+    values = items.detail[0]
+    dtype = (values._values if isinstance(values, Edges) else values).dtype
+    return isinstance(dtype, pl.Enum | pl.List | pl.Array)
 
 
 def _search(options: tuple[Any, ...], device: str | None, x: Any, **lists: Any) -> pl.Expr:

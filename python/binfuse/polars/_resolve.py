@@ -167,7 +167,7 @@ def _describe(steps: list[Step]) -> tuple[list[Any], _native.Column | None]:
     if pl.Object in dtypes:
         raise TypeError("binfuse cannot read a literal of type Object")
     columns, nodes = enumerate(dtypes), []
-    for name, operands, detail in steps:
+    for name, operands, detail, _ in steps:
         match name:
             case "literal":
                 column, dtype = next(columns)

@@ -17,6 +17,8 @@ class Node:
     alias: str | None = None
     #: Set on what Polars computes. Leaves with equal keys are computed once.
     key: Hashable = None
+    #: Whether it is a call that may fail on some rows and not on others.
+    can_fail: bool = False
 
 
 class Step(NamedTuple):
@@ -25,27 +27,37 @@ class Step(NamedTuple):
     name: str
     operands: list[int]
     detail: Any
+    can_fail: bool
 
 
 def flatten(root: Node) -> tuple[list[Step], dict[Hashable, int]]:
-    """Return the steps of a tree, and the position of each leaf by its key."""
+    """Return the steps of a tree, and the position of each leaf by its key.
+
+    What can fail gets a step for each use, since each may be on other rows.
+    """
     steps: list[Step] = []
     leaves: dict[Hashable, int] = {}
-    positions: dict[Node, int] = {}
-    pending: list[tuple[Node, Sequence[Node] | None]] = [(root, None)]
+    shared: dict[Node, int] = {}
+    done: list[int] = []
+    pending: list[tuple[Node, int | None]] = [(root, None)]
     while pending:
-        node, operands = pending.pop()
-        if node in positions:
-            continue
-        if operands is None and node.operands:
-            operands = _operands(node)
-            pending += [(node, operands), *[(operand, None) for operand in reversed(operands)]]
-            continue
-        positions[node] = (
-            len(steps) if node.key is None else leaves.setdefault(node.key, len(steps))
-        )
-        if positions[node] == len(steps):
-            steps.append(Step(node.name, [positions[at] for at in operands or ()], node.detail))
+        node, count = pending.pop()
+        if node in shared:
+            done.append(shared[node])
+        elif node.key in leaves:
+            done.append(leaves[node.key])
+        elif count is None and node.operands:
+            inner = _operands(node)
+            pending += [(node, len(inner)), *[(operand, None) for operand in reversed(inner)]]
+        else:
+            first = len(done) - (count or 0)
+            operands, done[first:] = done[first:], [len(steps)]
+            can_fail = node.can_fail or any(steps[at].can_fail for at in operands)
+            if node.key is not None:
+                leaves[node.key] = len(steps)
+            elif not can_fail:
+                shared[node] = len(steps)
+            steps.append(Step(node.name, operands, node.detail, can_fail))
     return steps, leaves
 
 

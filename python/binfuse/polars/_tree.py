@@ -122,11 +122,11 @@ class Reader:
     def rebuild(self, steps: list[Step], alias: str | None) -> Node:
         """Return new nodes for some steps, which share no varying leaf with any others."""
         nodes: list[Node] = []
-        for name, operands, detail in steps:
+        for name, operands, detail, can_fail in steps:
             nodes.append(
                 self.leaf(name, detail)
                 if name in ("column", "unknown")
-                else Node(name, tuple(nodes[at] for at in operands), detail)
+                else Node(name, tuple(nodes[at] for at in operands), detail, can_fail=can_fail)
             )
         return replace(nodes[-1], alias=alias)
 

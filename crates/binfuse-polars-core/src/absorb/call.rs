@@ -11,7 +11,7 @@ use binfuse::{Error, Function, Result, Storage, lists};
 
 use super::{Planner, Stop};
 use crate::Node;
-use crate::guard::Guard;
+use crate::guard::tests_above;
 use crate::layout::{self, in_shape_of, is_enum, items, plain, program_type};
 use crate::plan::Source;
 
@@ -118,7 +118,7 @@ impl Planner<'_> {
                 || (is_nested && (has_lists_per_row || innermost(fields[1].data_type()).1 > 1))
                 || (reads_x_early && self.builder.can_fail(x)))
         {
-            if own_id != self.root && Guard::of(self.tree, own_id).is_some() {
+            if own_id != self.root && !tests_above(self.tree, own_id).is_empty() {
                 return Err(Stop::Refuse(own_id));
             }
             self.fails_early = true;

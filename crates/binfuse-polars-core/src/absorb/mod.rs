@@ -11,7 +11,7 @@ use binfuse::expression::{self, Arithmetic, Builder, NodeId};
 use binfuse::types::Family;
 use binfuse::{Device, Error, Evaluator, NanOrder, Relation, Result};
 
-use crate::guard::Guard;
+use crate::guard::tests_above;
 use crate::layout::{plain, program_type};
 use crate::plan::{Plan, Source};
 use crate::typing::{Kind, of_operator, supertype};
@@ -126,9 +126,13 @@ impl<'t> Planner<'t> {
             return Ok(Outcome::Native);
         }
         let can_fail = self.fails_early || self.builder.can_fail(output);
-        let guard = can_fail.then(|| Guard::of(self.tree, self.root)).flatten();
-        let conditions = guard.iter().flat_map(|guard| &guard.conditions);
-        needed.extend(conditions.filter(|id| !self.is_input(**id)));
+        let guard = if can_fail {
+            tests_above(self.tree, self.root)
+        } else {
+            Vec::new()
+        };
+        let conditions = guard.iter().map(|test| test.condition);
+        needed.extend(conditions.filter(|id| !self.is_input(*id)));
         if !needed.is_empty() {
             return Ok(Outcome::NeedsTypes(needed));
         }
