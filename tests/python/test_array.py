@@ -177,6 +177,7 @@ def test_any_two_units_compare_exactly(edges, x, edge_unit, x_unit, side):
         ([-1, 2**63], np.uint64(2**63 - 1), 1),
         ([1, 10**25, 10**25 + 1], 10**25, 2),
         ([1.0, 1e25], 10**25, 1),
+        ([0, 1j, 2], 1, 2),
         (pl.Series([-(2**100), 2**100], dtype=pl.Int128), 1j, 1),
     ],
 )
