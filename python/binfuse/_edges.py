@@ -83,7 +83,7 @@ class Edges:
 
 
 def _suits_numpy(edges: Any) -> bool:
-    """Whether they are an array of numbers or times, or complex. All others are kept as a Series."""
+    """Whether they are complex, or an array of numbers or times. Others are kept as a Series."""
     if isinstance(edges, list | tuple):
         return complex in map(type, edges)
     is_arrow = hasattr(edges, "__arrow_c_stream__") or hasattr(edges, "__arrow_c_array__")
