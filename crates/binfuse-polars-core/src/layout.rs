@@ -100,6 +100,7 @@ pub(crate) fn with_children(
     match data_type {
         DataType::List(_) => DataType::List(item()),
         DataType::LargeList(_) => DataType::LargeList(item()),
+        DataType::LargeListView(_) => DataType::LargeListView(item()),
         DataType::FixedSizeList(_, size) => DataType::FixedSizeList(item(), *size),
         DataType::Struct(_) => DataType::Struct(children.into()),
         other => other.clone(),

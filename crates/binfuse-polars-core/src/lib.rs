@@ -6,6 +6,7 @@
 
 mod absorb;
 pub mod ffi;
+mod groups;
 mod guard;
 mod layout;
 mod plan;

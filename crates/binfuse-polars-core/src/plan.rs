@@ -5,10 +5,13 @@ use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::compute::{cast, filter, take};
 use arrow::datatypes::{DataType, Field};
 use binfuse::expression::Node;
-use binfuse::{Error, Evaluator, Expression, Input, Placement, Result, lists, threads};
+use binfuse::{Error, Evaluator, Expression, Input, Placement, Result, Storage, lists, threads};
 
 use crate::guard::Test;
 use crate::{Column, layout};
+
+/// Wide values and lists per row take several passes, so they go in pieces that stay in the cache.
+const WIDE_PIECE: usize = 1 << 16;
 
 /// Where one of the program's inputs comes from.
 #[derive(Clone, Debug, PartialEq)]
@@ -21,6 +24,11 @@ pub(crate) struct Source {
 }
 
 impl Source {
+    /// Whether all rows share this column as their list. Among groups, each row has a view instead.
+    fn is_one_list(&self, column: &Column) -> bool {
+        self.is_whole && !matches!(column.chunks[0].data_type(), DataType::LargeListView(_))
+    }
+
     pub(crate) fn new(node: usize) -> Self {
         Self {
             node,
@@ -99,12 +107,15 @@ impl Plan {
         if self.guard.is_empty() {
             return run(columns);
         }
-        let by_row = columns
-            .iter()
-            .zip(self.inputs())
-            .filter(|(_, (_, is_whole))| !is_whole);
-        let rows = common_length(by_row.map(|(column, _)| column.rows()))?;
         let (columns, conditions) = columns.split_at(self.sources.len());
+        let by_row = columns.iter().zip(&self.sources);
+        let by_row =
+            by_row.filter_map(|(column, source)| (!source.is_one_list(column)).then_some(column));
+        let rows = common_length(
+            by_row
+                .chain(&conditions[..self.guard.len()])
+                .map(Column::rows),
+        )?;
         let mut chosen = BooleanBuffer::new_set(rows);
         for (test, condition) in self.guard.iter().zip(conditions) {
             let holds = true_rows(condition, rows)?;
@@ -125,7 +136,7 @@ impl Plan {
         let mask = BooleanArray::from(chosen.clone());
         let mut kept = columns.to_vec();
         for (column, source) in kept.iter_mut().zip(&self.sources) {
-            if !source.is_whole && column.rows() == rows {
+            if !source.is_one_list(column) && column.rows() == rows {
                 column.chunks = vec![filter(&column.joined()?, &mask)?];
             }
         }
@@ -164,7 +175,7 @@ impl Plan {
     ) -> Result<Vec<ArrayRef>> {
         let mut inputs: Vec<Vec<ArrayRef>> = Vec::new();
         for (source, column) in self.sources.iter().zip(columns) {
-            let chunks = match (source.is_whole, column.rows()) {
+            let chunks = match (source.is_one_list(column), column.rows()) {
                 (true, _) => vec![lists::of(column.copied()?)?],
                 (false, 0 | 1) => vec![column.copied()?],
                 _ => column.chunks.clone(),
@@ -195,7 +206,11 @@ impl Plan {
 
         // Each piece lies within one chunk of every input.
         let threads = threads::count_for(rows).min(most_threads).max(1);
-        let mut starts: Vec<usize> = (0..threads).map(|thread| rows / threads * thread).collect();
+        let mut pieces = threads;
+        if inputs.iter().any(Chunked::is_wide) {
+            pieces = rows.div_ceil(WIDE_PIECE).max(1).next_multiple_of(threads);
+        }
+        let mut starts: Vec<usize> = (0..pieces).map(|piece| rows * piece / pieces).collect();
         let chunked = inputs.iter().filter(|input| input.len() > 1);
         starts.extend(
             chunked
@@ -222,7 +237,7 @@ impl Plan {
 }
 
 /// The rows of some columns, among which one of a single row stands for any number.
-fn common_length(lengths: impl Iterator<Item = usize>) -> Result<usize> {
+pub(crate) fn common_length(lengths: impl Iterator<Item = usize>) -> Result<usize> {
     let mut lengths = lengths.filter(|len| *len != 1);
     let rows = lengths.next().unwrap_or(1);
     match lengths.find(|len| *len != rows) {
@@ -266,6 +281,10 @@ impl Chunked {
 
     fn len(&self) -> usize {
         self.ends.last().copied().unwrap_or(0)
+    }
+
+    fn is_wide(&self) -> bool {
+        self.len() > 1 && Storage::of(self.chunks[0].data_type()).is_none()
     }
 
     fn piece(&self, start: usize, len: usize) -> Input {

@@ -11,6 +11,7 @@ use binfuse_plan::expression::Node;
 
 use crate::edges::Cache;
 use crate::lower::{Lowering, Reusable};
+use crate::types::element;
 use crate::{Edges, Error, Expression, Placement, Result, lists};
 
 /// Rows that share their lists are worth a program of their own from about this many.
@@ -176,7 +177,15 @@ fn check_inputs(expression: &Expression, inputs: &[Input], rows: usize) -> Resul
             } else {
                 rows
             };
-            input.array().len() == len && input.array().data_type() == data_type
+            // A list that is only searched or gathered from may come in any layout.
+            let given = input.array().data_type();
+            let is_list_operand = || {
+                element(given).is_some_and(|item| element(data_type) == Some(item))
+                    && expression
+                        .nodes()
+                        .any(|(_, node)| node.lists().contains(&id))
+            };
+            input.array().len() == len && (given == data_type || is_list_operand())
         });
         if !fits {
             return Err(Error::Type(format!(

@@ -21,9 +21,9 @@ WEAK = (bool, int, float, complex)
 #: DLPack's ordinary and page-locked host memory.
 _HOST = (1, 3)
 #: At these sizes NumPy maps fresh pages for every array, which takes longer than filling them.
-_POOLED = range(1 << 22, 1 << 30)
+_POOLED = range(1 << 18, 1 << 30)
 #: Fewer elements than this are never pooled.
-SMALL = 1 << 18
+SMALL = 1 << 15
 
 
 def take(value: Any) -> Array:

@@ -103,20 +103,14 @@ class _Resolver:
             return pl.pipe_with_dtype(
                 needed, partial(self.resume, position, has_parent, computed, outcome)
             )
-        inputs = outcome.plan.inputs
-        by_row = [computed[at][0] for at, is_whole in inputs if not is_whole]
-        is_elementwise = len(by_row) == len(inputs)
-        is_scalar = not is_elementwise and all(expr.meta.is_scalar() for expr in by_row)
-        call = register_plugin_function(
-            plugin_path=_native.__file__,
-            function_name="fused",
-            args=[*[computed[at][0] for at, _ in inputs], outcome.token],
-            kwargs={"plan": outcome.plan.key},
-            is_elementwise=is_elementwise,
-            changes_length=not is_elementwise,
-            returns_scalar=is_scalar,
-            use_abs_path=True,
-        )
+        inputs = [(computed[at][0], is_whole) for at, is_whole in outcome.plan.inputs]
+        if any(is_whole for _, is_whole in inputs):
+            # As lists, all the groups of a frame reach the plugin in one call.
+            lists = _call(outcome, [expr.implode() for expr, _ in inputs])
+            is_scalar = all(is_whole or expr.meta.is_scalar() for expr, is_whole in inputs)
+            call = lists.list.first() if is_scalar else lists.explode(empty_as_null=False)
+        else:
+            call = _call(outcome, [expr for expr, _ in inputs])
         return call if outcome.enum is None else call.cat.to(outcome.enum)
 
     def resume(
@@ -142,6 +136,17 @@ class _Resolver:
             outcome = tree.plan(position, has_parent, pl.thread_pool_size())
             self.plans[key] = _fused(*outcome) if isinstance(outcome, tuple) else outcome
         return self.plans[key]
+
+
+def _call(fused: _Fused, inputs: list[pl.Expr]) -> pl.Expr:
+    return register_plugin_function(
+        plugin_path=_native.__file__,
+        function_name="fused",
+        args=[*inputs, fused.token],
+        kwargs={"plan": fused.plan.key},
+        is_elementwise=True,
+        use_abs_path=True,
+    )
 
 
 @lru_cache(maxsize=32)

@@ -5,9 +5,9 @@ use datafusion::arrow::datatypes::DataType;
 use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::Transformed;
 use datafusion::common::{DFSchema, Result};
-use datafusion::functions::core::{arrow_cast, arrow_try_cast};
+use datafusion::functions::core::arrow_cast;
 use datafusion::logical_expr::expr_rewriter::FunctionRewrite;
-use datafusion::logical_expr::{Cast, Expr, ExprSchemable, ScalarUDF, TryCast};
+use datafusion::logical_expr::{Cast, Expr, ExprSchemable, ScalarUDF};
 
 use super::Call;
 
@@ -47,13 +47,11 @@ impl FunctionRewrite for IndexCast {
     }
 }
 
-/// The operand and the type of a cast, however it is spelled.
+/// The operand and the type of a cast that may fail. `TRY_CAST` asks for nulls instead.
 fn as_cast(expr: &Expr) -> Option<(&Expr, DataType)> {
     match expr {
-        Expr::Cast(Cast { expr, field }) | Expr::TryCast(TryCast { expr, field }) => {
-            Some((expr, field.data_type().clone()))
-        }
-        Expr::ScalarFunction(call) if [arrow_cast(), arrow_try_cast()].contains(&call.func) => {
+        Expr::Cast(Cast { expr, field }) => Some((expr, field.data_type().clone())),
+        Expr::ScalarFunction(call) if call.func == arrow_cast() => {
             let [operand, name] = &call.args[..] else {
                 return None;
             };

@@ -10,6 +10,8 @@ use std::hash::{BuildHasher, RandomState};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, PoisonError, RwLock, Weak};
 
+use arrow::array::ArrayRef;
+use arrow::datatypes::Field;
 use binfuse::{Error, Placement, Result};
 use binfuse_polars_core::ffi::{self, FFI_ArrowArray, FFI_ArrowSchema};
 use binfuse_polars_core::{Column, Plan, message};
@@ -46,6 +48,27 @@ pub fn register(plan: Plan, placement: Placement, threads: usize) -> Arc<Registe
 }
 
 impl Registered {
+    /// A plan that reads whole columns gets every input imploded, to run on all groups at once.
+    fn takes_groups(&self) -> bool {
+        self.plan.inputs().any(|(_, is_whole)| is_whole)
+    }
+
+    fn field(&self, name: &str) -> Field {
+        match self.takes_groups() {
+            true => self.plan.field_of_groups(),
+            false => self.plan.field().clone(),
+        }
+        .with_name(name)
+    }
+
+    fn run(&self, columns: &[Column]) -> Result<Vec<ArrayRef>> {
+        let (plan, placement) = (&self.plan, &self.placement);
+        match self.takes_groups() {
+            true => Ok(vec![plan.run_groups(columns, placement, self.threads)?]),
+            false => plan.run(columns, placement, self.threads),
+        }
+    }
+
     pub fn key(&self) -> String {
         format!("{KEY_PREFIX}{:016x}", self.id)
     }
@@ -191,15 +214,7 @@ unsafe extern "C" fn _polars_plugin_field_fused(
             (*inputs).name().unwrap_or_default(),
             std::slice::from_raw_parts(arguments, arguments_len),
         );
-        let field = || {
-            ffi::export_field(
-                &Registered::find(arguments)?
-                    .plan
-                    .field()
-                    .clone()
-                    .with_name(name),
-            )
-        };
+        let field = || ffi::export_field(&Registered::find(arguments)?.field(name));
         if let Some(field) = report(field) {
             out.write(field);
         }
@@ -230,20 +245,12 @@ unsafe extern "C" fn _polars_column_plugin_fused(
             .map(|input| unsafe { import(&input.series) })
             .collect();
         let registered = Registered::find(arguments)?;
-        let (plan, mut columns) = (
-            &registered.plan,
-            columns.into_iter().collect::<Result<Vec<_>>>()?,
-        );
-        let mut rows = 1;
-        for ((column, input), (_, is_whole)) in columns.iter_mut().zip(&inputs).zip(plan.inputs()) {
-            if is_whole && input.flags & IS_SCALAR != 0 {
-                column.chunks =
-                    vec![binfuse::Input::Scalar(column.joined()?).to_column(input.rows)?];
-            } else if !is_whole && input.rows != 1 {
-                rows = input.rows;
-            }
-        }
-        let chunks = plan.run(&columns, &registered.placement, registered.threads)?;
+        let read = inputs.iter().zip(registered.plan.inputs());
+        let rows = read
+            .map(|(input, _)| input.rows)
+            .find(|rows| *rows != 1)
+            .unwrap_or(1);
+        let chunks = registered.run(&columns.into_iter().collect::<Result<Vec<_>>>()?)?;
         let flags = if chunks.iter().map(|chunk| chunk.len()).sum::<usize>() == 1 {
             IS_SCALAR
         } else {
@@ -251,14 +258,9 @@ unsafe extern "C" fn _polars_column_plugin_fused(
         };
         // SAFETY: an exported series has a field.
         let name = unsafe { (*inputs[0].series.field).name().unwrap_or_default() };
-        let arrays = chunks
-            .iter()
-            .map(|chunk| ffi::export(chunk, plan.field()))
-            .collect::<Result<_>>()?;
-        let series = export(
-            ffi::export_field(&plan.field().clone().with_name(name))?,
-            arrays,
-        );
+        let field = registered.field(name);
+        let arrays = chunks.iter().map(|chunk| ffi::export(chunk, &field));
+        let series = export(ffi::export_field(&field)?, arrays.collect::<Result<_>>()?);
         Ok(ColumnExport {
             series,
             rows,
