@@ -49,6 +49,25 @@ def per_group(groups: int) -> Case:
     )
 
 
+def within_groups(groups: int) -> Iterator[Case]:
+    """Calls that read each group's mean or length."""
+    rows, limits, n = ROWS // 5, np.linspace(-0.4, 0.4, 9).tolist(), pl.len()
+    frame = pl.DataFrame({"group": np.arange(rows) * groups // rows, "x": draw("uniform", rows)})
+    bins = (x - x.mean()).bin_intervals(limits, labels=False, right_closed=True)
+    yield Case(
+        "The same groups, searching `x - x.mean()`",
+        in_polars(frame, lambda: bf.searchsorted(limits, x - x.mean()).over("group")),
+        polars_rivals(frame, lambda: bins.over("group")),
+    )
+    hann = 0.5 - 0.5 * (2 * np.pi * pl.int_range(n) / (n - 1)).cos()
+    yield Case(
+        "The same groups, each with a Hann window",
+        in_polars(frame, lambda: bf.window("hann").over("group")),
+        polars_rivals(frame, lambda: hann.over("group")),
+        tolerance=1e-12,
+    )
+
+
 def batched(batches: int, count: int) -> Case:
     lists, values = (
         np.sort(RANDOM.random((batches, count))),
@@ -85,6 +104,7 @@ def per_column(columns: int) -> Case:
 def cases() -> Iterator[Case]:
     yield from map(per_row, [4, 50, 1000])
     yield per_group(100_000)
+    yield from within_groups(100_000)
     yield batched(100_000, 20)
     yield batched(500, 3000)
     yield per_column(100)

@@ -29,6 +29,8 @@ CALLS = {
     "fewer values": bf.searchsorted(edge.sort(), x.filter(x > 40)),
     "one value": bf.searchsorted(edge.sort(), 7),
     "aggregate": bf.searchsorted(edge.sort(), x.max()),
+    "centred": bf.searchsorted([-3, 0, 3], x - x.mean()),
+    "window": bf.fuse(x * bf.window("triang")),
     "sorter": bf.searchsorted(edge, x, sorter=edge.arg_sort()),
     "text": bf.lookup(x, edge.sort(), pl.col("grade").cast(pl.String)),
     "Enum": bf.lookup("grade", pl.col("grade").sort().cast(pl.String), "grade"),

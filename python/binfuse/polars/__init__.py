@@ -258,8 +258,10 @@ def window(
     if n is not None and not 0 <= operator.index(n) <= 2**53:
         raise ValueError(f"window: the length n must be from 0 to 2^53, not {n}")
     length = pl.len() if n is None else pl.lit(n, pl.Int64)
+    # With a length on every row, Polars passes all groups in one call.
+    lengths = pl.repeat(length, length) if n is None else length
     reader = Reader(device)
-    samples = _samples(reader, kind, pl.int_range(length), length, param, dtype)
+    samples = _samples(reader, kind, pl.int_range(length), lengths, param, dtype)
     return expression(reader.tree(replace(samples, alias="window")))
 
 

@@ -110,7 +110,7 @@ class _Resolver:
             is_scalar = all(is_whole or expr.meta.is_scalar() for expr, is_whole in inputs)
             call = lists.list.first() if is_scalar else lists.explode(empty_as_null=False)
         else:
-            call = _call(outcome, [expr for expr, _ in inputs])
+            call = _call(outcome, _broadcast([computed[at] for at, _ in outcome.plan.inputs]))
         return call if outcome.enum is None else call.cat.to(outcome.enum)
 
     def resume(
@@ -136,6 +136,21 @@ class _Resolver:
             outcome = tree.plan(position, has_parent, pl.thread_pool_size())
             self.plans[key] = _fused(*outcome) if isinstance(outcome, tuple) else outcome
         return self.plans[key]
+
+
+def _broadcast(inputs: Typed) -> list[pl.Expr]:
+    """Repeat aggregates for every row, or Polars calls the plugin once for each group."""
+    column = next((expr for expr, _ in inputs if expr.meta.is_column()), None)
+    return [
+        pl.repeat(expr, column.len())
+        if column is not None and _is_aggregate(expr) and not dtype.is_nested()
+        else expr
+        for expr, dtype in inputs
+    ]
+
+
+def _is_aggregate(expr: pl.Expr) -> bool:
+    return expr.meta.is_scalar() and bool(expr.meta.root_names())
 
 
 def _call(fused: _Fused, inputs: list[pl.Expr]) -> pl.Expr:
