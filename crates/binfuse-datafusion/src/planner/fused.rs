@@ -1,7 +1,7 @@
 //! The functions that fused programs become in a plan.
 
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use binfuse::{Evaluator, Expression};
 use datafusion::arrow::array::{ArrayRef, AsArray, StructArray};
@@ -13,8 +13,6 @@ use datafusion::logical_expr::{
 };
 
 use crate::bridge::{self, Unkeyed};
-
-static NEXT_IDENTITY: AtomicU64 = AtomicU64::new(0);
 
 /// An expression for each output of a program. `fields` are those of the trees that they replace.
 pub(super) fn outputs(program: Expression, fields: Vec<FieldRef>, inputs: Vec<Expr>) -> Vec<Expr> {
@@ -33,7 +31,7 @@ pub(super) fn outputs(program: Expression, fields: Vec<FieldRef>, inputs: Vec<Ex
         _ => Field::new_struct("fused", numbered.collect::<Vec<_>>(), false),
     };
     let fused = Fused {
-        identity: NEXT_IDENTITY.fetch_add(1, Ordering::Relaxed),
+        digest: program.digest(),
         program,
         field: Arc::new(field),
         signature: Signature::variadic_any(Volatility::Immutable),
@@ -56,15 +54,21 @@ pub(super) fn outputs(program: Expression, fields: Vec<FieldRef>, inputs: Vec<Ex
 }
 
 /// Runs a program. Several outputs make a struct.
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq)]
 struct Fused {
-    /// DataFusion merges calls whose hash, name and arguments agree, without comparing programs.
-    /// A program's own hash and description skip most of a long list, so they are not enough.
-    identity: u64,
+    digest: u64,
     program: Expression,
     field: FieldRef,
     signature: Signature,
     evaluator: Unkeyed<Evaluator>,
+}
+
+/// DataFusion merges calls whose hash, name and arguments agree, without comparing the functions.
+/// So the hash has to cover every value of a long list.
+impl Hash for Fused {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.digest, &self.field).hash(state);
+    }
 }
 
 impl ScalarUDFImpl for Fused {

@@ -3,7 +3,7 @@
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef};
+use arrow::array::{Array, ArrayData, ArrayRef};
 use arrow::util::display::array_value_to_string;
 
 use crate::lists;
@@ -27,6 +27,18 @@ impl Hash for Constant {
         if !self.0.is_empty() {
             show(&self.0, 0).hash(state);
         }
+    }
+}
+
+/// Reads every byte of an array.
+pub(super) fn hash_memory(data: &ArrayData, state: &mut impl Hasher) {
+    let nulls = data.nulls().map(|nulls| (nulls.offset(), nulls.validity()));
+    (data.offset(), data.len(), nulls).hash(state);
+    for buffer in data.buffers() {
+        buffer.as_slice().hash(state);
+    }
+    for child in data.child_data() {
+        hash_memory(child, state);
     }
 }
 

@@ -5,6 +5,8 @@ mod constant;
 mod display;
 mod ladder;
 
+use std::hash::{DefaultHasher, Hash, Hasher};
+
 use arrow::datatypes::DataType;
 
 pub use builder::Builder;
@@ -176,6 +178,24 @@ impl Expression {
     /// The results.
     pub fn outputs(&self) -> &[NodeId] {
         &self.outputs
+    }
+
+    /// A hash of everything, where [`Hash`] samples long lists. Equal lists that are laid out
+    /// differently in memory give different digests.
+    pub fn digest(&self) -> u64 {
+        let mut state = DefaultHasher::new();
+        self.hash(&mut state);
+        for (node, _) in &self.nodes {
+            if let Node::Literal(constant)
+            | Node::Rung {
+                thresholds: constant,
+                ..
+            } = node
+            {
+                constant::hash_memory(&constant.0.to_data(), &mut state);
+            }
+        }
+        state.finish()
     }
 
     /// The part that leads to `outputs`, and the inputs that it reads, in their new order.
