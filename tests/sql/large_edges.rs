@@ -63,3 +63,37 @@ async fn long_literals_get_short_names_that_differ() {
         [100_001, 100_000]
     );
 }
+
+/// A projection prints its expressions in every partition, to label its metrics.
+#[rstest]
+#[tokio::test]
+async fn the_edges_of_a_subquery_are_never_printed(
+    #[values(Mode::Fused, Mode::Unfused)] mode: Mode,
+) {
+    let query = "EXPLAIN ANALYZE SELECT searchsorted((SELECT array_agg(value * 1001) FROM range(1000)), value)
+                 FROM range(10)";
+    let found = Session::new(mode).query(query).await;
+    let plan = found.column(1).as_string::<i32>().value(0);
+    assert!(
+        plan.contains("scalar_subquery(...)") && !plan.contains("777777"),
+        "{plan}"
+    );
+}
+
+#[tokio::test]
+async fn equal_queries_make_equal_plans() {
+    let session = Session::new(Mode::Fused);
+    let plan = async |middle: i32| {
+        let edges = format!("[1, 2, 3, 4, {middle}, 7, 8, 9, 10, 11]");
+        let query = format!("SELECT bucketize(column1, {edges}) AS bin FROM (VALUES (6))");
+        session
+            .ctx
+            .sql(&query)
+            .await
+            .unwrap()
+            .into_optimized_plan()
+            .unwrap()
+    };
+    assert_eq!(plan(5).await, plan(5).await);
+    assert_ne!(plan(5).await, plan(6).await);
+}

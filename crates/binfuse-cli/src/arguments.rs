@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use binfuse::Device;
 use clap::{Parser, Subcommand};
 
-use crate::output::Format;
+use crate::printer::Format;
 
 /// SQL with fast binning, sorted search and signal windows. With no -c or -f, opens a shell, or
 /// reads standard input if that is not a terminal.
@@ -16,7 +16,7 @@ pub struct Arguments {
     pub subcommand: Option<Command>,
 
     /// Run these statements, after any files
-    #[arg(short, long, value_name = "SQL")]
+    #[arg(short, long, value_name = "SQL", allow_hyphen_values = true)]
     pub command: Vec<String>,
 
     /// Run the statements in these files
@@ -31,7 +31,8 @@ pub struct Arguments {
     #[arg(long, default_value = "40", value_parser = parse_row_limit)]
     pub maxrows: usize,
 
-    /// The memory that sorts, joins and aggregates may use, such as 512m or 10g
+    /// The memory that sorts, joins, aggregates and writers may use, such as 512m or 10g
+    /// [default: three quarters of what there is]
     #[arg(short, long, value_parser = parse_bytes)]
     pub memory_limit: Option<usize>,
 
@@ -42,12 +43,23 @@ pub struct Arguments {
     /// auto, cpu, cuda, cuda:N or wgpu [default: BINFUSE_DEVICE, or auto]
     #[arg(long)]
     pub device: Option<Device>,
+
+    /// Run queries on the cluster whose scheduler this is
+    #[cfg(feature = "cluster")]
+    #[arg(long, value_name = "df://HOST:PORT")]
+    pub cluster: Option<crate::cluster::Cluster>,
 }
 
 #[derive(Subcommand)]
 pub enum Command {
     /// List the devices, and why any cannot be used
     Devices,
+    /// Run a cluster's scheduler. Whoever can reach its port can run queries.
+    #[cfg(feature = "cluster")]
+    Scheduler(crate::cluster::Scheduler),
+    /// Run one of a cluster's executors. Whoever can reach its ports can run queries.
+    #[cfg(feature = "cluster")]
+    Executor(crate::cluster::Executor),
 }
 
 fn parse_row_limit(text: &str) -> Result<usize, String> {
@@ -59,7 +71,7 @@ fn parse_row_limit(text: &str) -> Result<usize, String> {
     }
 }
 
-fn parse_bytes(text: &str) -> Result<usize, String> {
+pub fn parse_bytes(text: &str) -> Result<usize, String> {
     let lower = text.to_ascii_lowercase();
     let size = lower.strip_suffix('b').unwrap_or(&lower);
     let units = ['k', 'm', 'g', 't'].into_iter().zip(1..);

@@ -1,7 +1,14 @@
 //! The `binfuse` command: a SQL shell and batch runner.
 
+mod allocator;
 mod arguments;
-mod output;
+#[cfg(feature = "cluster")]
+mod cluster;
+mod failure;
+mod files;
+mod memory;
+mod printer;
+mod progress;
 mod session;
 mod shell;
 
@@ -13,11 +20,6 @@ use clap::Parser;
 
 use arguments::{Arguments, Command};
 use session::Session;
-
-/// Batches are freed and made again at once. This keeps their pages, where the system's allocator
-/// would return them and fault them back in.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// DataFusion recurses over expressions, and generated SQL can be deep.
 const STACK_BYTES: usize = 256 << 20;
@@ -37,30 +39,35 @@ fn main() -> ExitCode {
         });
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
-        // The reader has all that it wants, as with `| head`.
-        Err(error) if is_broken_pipe(&*error) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("Error: {error}");
+            let _ = writeln!(io::stderr(), "Error: {error}");
             ExitCode::FAILURE
         }
     }
 }
 
-fn is_broken_pipe(error: &(dyn Error + 'static)) -> bool {
-    error
-        .downcast_ref::<io::Error>()
-        .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+async fn run(arguments: Arguments) -> Result<()> {
+    match &arguments.subcommand {
+        Some(Command::Devices) => list_devices(),
+        #[cfg(feature = "cluster")]
+        Some(Command::Scheduler(scheduler)) => scheduler.serve().await,
+        #[cfg(feature = "cluster")]
+        Some(Command::Executor(executor)) => executor.serve().await,
+        None => run_sql(&arguments).await,
+    }
 }
 
-async fn run(arguments: Arguments) -> Result<()> {
-    if let Some(Command::Devices) = arguments.subcommand {
-        for (device, status) in binfuse::devices() {
-            let status = status.unwrap_or_else(|reason| format!("unavailable: {reason}"));
-            writeln!(io::stdout(), "{:8}{status}", device.to_string())?;
-        }
-        return Ok(());
-    }
-    let session = Session::new(&arguments)?;
+fn list_devices() -> Result<()> {
+    let lines = binfuse::devices().into_iter().map(|(device, status)| {
+        let status = status.unwrap_or_else(|reason| format!("unavailable: {reason}"));
+        format!("{:8}{status}\n", device.to_string())
+    });
+    Ok(io::stdout().write_all(lines.collect::<String>().as_bytes())?)
+}
+
+async fn run_sql(arguments: &Arguments) -> Result<()> {
+    failure::silence_panics();
+    let session = Session::new(arguments)?;
     // Every file is read first, so that a wrong name is found before anything has run.
     let mut scripts = Vec::new();
     for path in &arguments.file {

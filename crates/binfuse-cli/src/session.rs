@@ -1,41 +1,57 @@
 //! Runs statements and reports on them.
 
+use std::io::{self, Write};
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Instant;
 
 use binfuse::Device;
 use binfuse_datafusion::{Settings, sql};
-use datafusion::error::DataFusionError;
+use datafusion::execution::SendableRecordBatchStream;
 use datafusion::execution::memory_pool::GreedyMemoryPool;
-use datafusion::execution::runtime_env::RuntimeEnvBuilder;
+use datafusion::logical_expr::LogicalPlan;
+use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
+use datafusion::physical_plan::{collect, execute_stream};
 use datafusion::prelude::SessionContext;
+use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 
-use crate::Result;
 use crate::arguments::Arguments;
-use crate::output::Printer;
+use crate::printer::Printer;
+use crate::progress::Progress;
+use crate::{Result, failure, files, memory};
 
 pub struct Session {
     pub ctx: SessionContext,
     printer: Printer,
     pub quiet: bool,
+    is_local: bool,
 }
 
 impl Session {
     pub fn new(arguments: &Arguments) -> Result<Self> {
         let device = arguments.device.map_or_else(Device::from_environment, Ok)?;
-        device.open()?;
-        let config = sql::session_config()?.with_option_extension(Settings::new(device));
-        let mut runtime = RuntimeEnvBuilder::new();
-        if let Some(bytes) = arguments.memory_limit {
-            runtime = runtime.with_memory_pool(Arc::new(GreedyMemoryPool::new(bytes)));
-        }
-        let mut ctx =
-            SessionContext::new_with_config_rt(config, runtime.build_arc()?).enable_url_table();
+        let limit = arguments.memory_limit.unwrap_or_else(memory::default_limit);
+        let mut config = sql::session_config()?.with_option_extension(Settings::new(device));
+        memory::fit_to_limit(&mut config, limit)?;
+        let runtime = files::runtime().with_memory_pool(Arc::new(GreedyMemoryPool::new(limit)));
+        let mut ctx = SessionContext::new_with_config_rt(config, runtime.build_arc()?);
         binfuse_datafusion::register(&mut ctx)?;
+        #[cfg(feature = "cluster")]
+        let (ctx, is_local) = match &arguments.cluster {
+            Some(cluster) => (cluster.attach(ctx), false),
+            None => (ctx, true),
+        };
+        #[cfg(not(feature = "cluster"))]
+        let is_local = true;
+        if is_local {
+            device.open()?;
+        }
+        files::read_paths_as_tables(&ctx);
         Ok(Self {
             ctx,
             printer: Printer::new(arguments.format, arguments.maxrows),
             quiet: arguments.quiet,
+            is_local,
         })
     }
 
@@ -47,17 +63,21 @@ impl Session {
                 .map(|origin| format!("{origin}{line}: "))
                 .unwrap_or_default()
         };
-        let statements =
-            sql::split(&self.ctx, script).map_err(|error| place(String::new()) + &cause(&error))?;
+        let statements = sql::split(&self.ctx, script)
+            .map_err(|error| place(String::new()) + &failure::cause(&error))?;
         for statement in statements {
-            self.run_statement(&statement)
-                .await
-                .map_err(|error| match error.downcast_ref() {
-                    Some(error) => {
-                        (place(format!(", line {}", statement.line())) + &cause(error)).into()
-                    }
-                    None => error,
-                })?;
+            let outcome = AssertUnwindSafe(self.run_statement(&statement)).catch_unwind();
+            let error = match outcome.await {
+                Ok(Ok(())) => continue,
+                // The reader has all that it wants, as with `| head`. Files are still to be written.
+                Ok(Err(error)) if is_broken_pipe(error.downcast_ref()) => continue,
+                Ok(Err(error)) => error,
+                Err(panic) => failure::from_panic(&*panic).into(),
+            };
+            let description = AssertUnwindSafe(failure::describe(&*error, &statement, &self.ctx));
+            let description = (description.catch_unwind().await)
+                .unwrap_or_else(|_| failure::heading(&*error, &statement));
+            return Err((place(format!(", line {}", statement.line())) + &description).into());
         }
         Ok(())
     }
@@ -68,33 +88,61 @@ impl Session {
             .placement
             .clone();
         let (cpu_before, gpu_before) = (placement.cpu_rows(), placement.gpu_rows());
-        let rows = self
-            .printer
-            .print(statement.run(&self.ctx).await?.execute_stream().await?)
-            .await?;
+
+        let progress = Progress::start(statement.summary(), !self.quiet)?;
+        files::forget_listings(&self.ctx);
+        let plan = statement.plan(&self.ctx).await?;
+        files::check_inputs(&plan, &self.ctx.state()).await?;
+        let start = async || self.start(plan.clone(), &progress).await;
+        #[cfg(feature = "cluster")]
+        let start = async || crate::cluster::repeat_if_results_are_lost(start).await;
+        let rows = self.printer.print(start().await?, &progress).await?;
+        drop(progress);
+
         if self.quiet {
             return Ok(());
         }
         let mut report = format!("{rows} row(s) in {:.4} s.", started.elapsed().as_secs_f64());
         let device = placement.device;
-        if device.is_gpu() {
+        if device.is_gpu() && self.is_local {
             let (cpu, gpu) = (
                 placement.cpu_rows() - cpu_before,
                 placement.gpu_rows() - gpu_before,
             );
             report += &format!(" Programs ran on {gpu} rows on {device} and {cpu} on cpu.");
         }
-        eprintln!("{report}");
-        Ok(())
+        Ok(writeln!(io::stderr(), "{report}")?)
+    }
+
+    /// Runs a plan up to its first rows. Any files that it writes are in place by then.
+    async fn start(
+        &self,
+        plan: LogicalPlan,
+        progress: &Progress,
+    ) -> datafusion::error::Result<SendableRecordBatchStream> {
+        let (mut state, plan) = self.ctx.execute_logical_plan(plan).await?.into_parts();
+        memory::fit_to_plan(&mut state, &plan)?;
+        let (plan, output) = files::Output::stage(plan, &state).await?;
+        let plan = state.create_physical_plan(&plan).await?;
+        progress.watch(&plan);
+        let schema = plan.schema();
+        let (first, rest) = match output {
+            Some(output) => {
+                let count = collect(plan, state.task_ctx()).await;
+                let count = count.map_err(|error| output.explain(error))?;
+                output.publish().await?;
+                (count, stream::empty().boxed())
+            }
+            None => {
+                let mut rows = execute_stream(plan, state.task_ctx())?.fuse();
+                (Vec::from_iter(rows.try_next().await?), rows.boxed())
+            }
+        };
+        let rows = stream::iter(first).map(Ok).chain(rest);
+        Ok(Box::pin(RecordBatchStreamAdapter::new(schema, rows)))
     }
 }
 
-/// An error's message, without the names of the planner's stages that it passed through.
-fn cause(mut error: &DataFusionError) -> String {
-    while let DataFusionError::Context(stage, inner) = error
-        && (stage.starts_with("Optimizer rule") || !stage.contains(' '))
-    {
-        error = inner;
-    }
-    error.strip_backtrace()
+fn is_broken_pipe(error: Option<&io::Error>) -> bool {
+    error.is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
 }

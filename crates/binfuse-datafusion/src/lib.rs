@@ -14,6 +14,8 @@
 //! ```
 
 mod bridge;
+#[cfg(feature = "codec")]
+pub mod codec;
 pub mod foreign;
 pub mod functions;
 mod planner;
@@ -59,6 +61,7 @@ pub fn register(ctx: &mut SessionContext) -> Result<()> {
     if planner::install(ctx, state.optimizers()) {
         ctx.register_function_rewrite(Arc::new(scalar::IndexCast))?;
         ctx.register_relation_planner(Arc::new(window_series::NamedArguments))?;
+        planner::brief_subqueries::install(ctx);
     }
     Ok(())
 }

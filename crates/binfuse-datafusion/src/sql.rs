@@ -3,11 +3,11 @@
 //! DataFusion's default dialect allows a comma at the end of a select list, so it reads
 //! `SELECT x, where(...)` as the start of a `WHERE` clause.
 
-use datafusion::common::{Result, plan_datafusion_err, plan_err};
+use datafusion::common::{Result, TableReference, plan_datafusion_err, plan_err};
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::prelude::{DataFrame, SessionConfig, SessionContext};
-use datafusion::sql::parser::DFParserBuilder;
+use datafusion::sql::parser::{self, DFParserBuilder};
 use datafusion::sql::sqlparser::dialect::{Dialect, dialect_from_str};
 use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::parser::ParserError;
@@ -85,15 +85,43 @@ impl Statement {
             .map_or(1, |token| token.span.start.line)
     }
 
-    /// Plans the statement. As with [`SessionContext::sql`], a query runs when it is read.
-    pub async fn run(&self, ctx: &SessionContext) -> Result<DataFrame> {
+    /// Its first words, on one line and without comments.
+    pub fn summary(&self) -> String {
+        const LENGTH: usize = 60;
+        let mut text = String::new();
+        for word in self.tokens.split(is_blank).filter(|word| !word.is_empty()) {
+            if text.len() > LENGTH {
+                break;
+            }
+            text.extend((!text.is_empty()).then_some(' '));
+            text.extend(word.iter().map(ToString::to_string));
+        }
+        if text.len() > LENGTH {
+            text.replace_range(text.floor_char_boundary(LENGTH).., "...");
+        }
+        text
+    }
+
+    /// The tables that it names, which can be known even if it cannot be planned.
+    pub fn tables(&self, ctx: &SessionContext) -> Result<Vec<TableReference>> {
+        let state = ctx.state();
+        let tokens = self.with_calls_quoted();
+        state.resolve_table_references(&parse(&state, tokens.unwrap_or(self.tokens.clone()))?)
+    }
+
+    /// The logical plan, with nothing run.
+    pub async fn plan(&self, ctx: &SessionContext) -> Result<LogicalPlan> {
         let state = ctx.state();
         // DataFusion's own reading comes first, so whatever it accepts keeps its meaning.
-        let plan = match plan(&state, self.tokens.clone()).await {
-            Ok(plan) => plan,
-            Err(error) => plan(&state, self.with_calls_quoted().ok_or(error)?).await?,
-        };
-        ctx.execute_logical_plan(plan).await
+        match plan(&state, self.tokens.clone()).await {
+            Ok(plan) => Ok(plan),
+            Err(error) => plan(&state, self.with_calls_quoted().ok_or(error)?).await,
+        }
+    }
+
+    /// Plans the statement. As with [`SessionContext::sql`], a query runs when it is read.
+    pub async fn run(&self, ctx: &SessionContext) -> Result<DataFrame> {
+        ctx.execute_logical_plan(self.plan(ctx).await?).await
     }
 
     /// The tokens with each `where` quoted that stands where only a call can, if there are any.
@@ -118,16 +146,15 @@ impl Statement {
 }
 
 async fn plan(state: &SessionState, tokens: Vec<TokenWithSpan>) -> Result<LogicalPlan> {
-    let limit = state.config_options().sql_parser.recursion_limit.get();
-    let statement = {
-        let dialect = dialect(state)?;
-        let mut parser = DFParserBuilder::new(tokens)
-            .with_dialect(&*dialect)
-            .with_recursion_limit(limit)
-            .build()?;
-        parser.parse_statements()?.pop_front()
-    };
-    state
-        .statement_to_plan(statement.ok_or_else(|| plan_datafusion_err!("empty statement"))?)
-        .await
+    state.statement_to_plan(parse(state, tokens)?).await
+}
+
+fn parse(state: &SessionState, tokens: Vec<TokenWithSpan>) -> Result<parser::Statement> {
+    let dialect = dialect(state)?;
+    let mut parser = DFParserBuilder::new(tokens)
+        .with_dialect(&*dialect)
+        .with_recursion_limit(state.config_options().sql_parser.recursion_limit.get())
+        .build()?;
+    let statement = parser.parse_statements()?.pop_front();
+    statement.ok_or_else(|| plan_datafusion_err!("empty statement"))
 }

@@ -40,6 +40,7 @@ macro_rules! choices {
     })*) => {$(
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
         pub enum $name {
             $($(#[$variant_doc])* $variant,)*
         }
@@ -107,14 +108,17 @@ impl From<Closed> for Side {
 /// A function with its options. [`Function::operands`] names the data that it takes.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[allow(missing_docs)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum Function {
     SearchSorted {
         side: Side,
         descending: bool,
+        #[cfg_attr(feature = "serde", serde(with = "crate::serial::data_type"))]
         index_type: DataType,
     },
     Bucketize {
         closed: Closed,
+        #[cfg_attr(feature = "serde", serde(with = "crate::serial::data_type"))]
         index_type: DataType,
     },
     Cut(Closed),

@@ -9,6 +9,8 @@ pub mod expression;
 mod function;
 pub mod lists;
 pub mod program;
+#[cfg(feature = "serde")]
+pub mod serial;
 pub mod types;
 mod window;
 

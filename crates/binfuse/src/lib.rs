@@ -30,6 +30,8 @@ mod lower;
 pub mod threads;
 
 pub use binfuse_plan::program::{NanOrder, Relation, Storage};
+#[cfg(feature = "serde")]
+pub use binfuse_plan::serial;
 pub use binfuse_plan::{
     Choice, Closed, Error, Expression, Function, Outside, RangeEnd, Result, Side, Window,
     expression, lists, types,

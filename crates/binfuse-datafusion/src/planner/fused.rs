@@ -30,37 +30,36 @@ pub(super) fn outputs(program: Expression, fields: Vec<FieldRef>, inputs: Vec<Ex
         [only] => only.as_ref().clone().with_name("fused"),
         _ => Field::new_struct("fused", numbered.collect::<Vec<_>>(), false),
     };
-    let fused = Fused {
-        digest: program.digest(),
-        program,
-        field: Arc::new(field),
-        signature: Signature::variadic_any(Volatility::Immutable),
-        evaluator: Unkeyed::default(),
-    };
+    let fused = Fused::new(program, Arc::new(field));
     let call = ScalarUDF::from(fused).call([description].into_iter().chain(inputs).collect());
     if fields.len() == 1 {
         return vec![call];
     }
-    let output = |(number, field): (usize, FieldRef)| {
-        let output = Output {
-            name: format!("output_{}", number + 1),
-            number,
-            field,
-            signature: Signature::any(1, Volatility::Immutable),
-        };
-        ScalarUDF::from(output).call(vec![call.clone()])
-    };
+    let output =
+        |(number, field)| ScalarUDF::from(Output::new(number, field)).call(vec![call.clone()]);
     fields.into_iter().enumerate().map(output).collect()
 }
 
 /// Runs a program. Several outputs make a struct.
 #[derive(Debug, PartialEq, Eq)]
-struct Fused {
+pub(crate) struct Fused {
     digest: u64,
-    program: Expression,
-    field: FieldRef,
+    pub program: Expression,
+    pub field: FieldRef,
     signature: Signature,
     evaluator: Unkeyed<Evaluator>,
+}
+
+impl Fused {
+    pub(crate) fn new(program: Expression, field: FieldRef) -> Self {
+        Self {
+            digest: program.digest(),
+            program,
+            field,
+            signature: Signature::variadic_any(Volatility::Immutable),
+            evaluator: Unkeyed::default(),
+        }
+    }
 }
 
 /// DataFusion merges calls whose hash, name and arguments agree, without comparing the functions.
@@ -108,11 +107,22 @@ impl ScalarUDFImpl for Fused {
 /// One output of a program with several. DataFusion's `get_field` would be pushed towards the scan,
 /// taking a copy of the program with it.
 #[derive(Debug, PartialEq, Eq, Hash)]
-struct Output {
+pub(crate) struct Output {
     name: String,
-    number: usize,
-    field: FieldRef,
+    pub number: usize,
+    pub field: FieldRef,
     signature: Signature,
+}
+
+impl Output {
+    pub(crate) fn new(number: usize, field: FieldRef) -> Self {
+        Self {
+            name: format!("output_{}", number + 1),
+            number,
+            field,
+            signature: Signature::any(1, Volatility::Immutable),
+        }
+    }
 }
 
 impl ScalarUDFImpl for Output {

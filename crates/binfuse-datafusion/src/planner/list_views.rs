@@ -50,7 +50,7 @@ pub(super) fn share_lists_across_joins(node: LogicalPlan) -> Result<Transformed<
             let positions = copied_lists(&expr);
             if let Expr::ScalarFunction(call) = &mut expr {
                 for &at in &positions {
-                    let view = ScalarUDF::from(ListView(Signature::any(1, Volatility::Immutable)));
+                    let view = ScalarUDF::from(ListView::new());
                     call.args[at] = view.call(vec![call.args[at].clone()]);
                 }
             }
@@ -65,7 +65,13 @@ pub(super) fn is_view_of_column(expr: &Expr) -> bool {
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
-struct ListView(Signature);
+pub(crate) struct ListView(Signature);
+
+impl ListView {
+    pub(crate) fn new() -> Self {
+        Self(Signature::any(1, Volatility::Immutable))
+    }
+}
 
 impl ScalarUDFImpl for ListView {
     fn name(&self) -> &str {

@@ -1,7 +1,8 @@
 //! The optimizer rule that fuses expressions.
 
-mod fused;
-mod list_views;
+pub(crate) mod brief_subqueries;
+pub(crate) mod fused;
+pub(crate) mod list_views;
 mod roots;
 mod translate;
 

@@ -19,7 +19,7 @@ use crate::bridge::{self, Unkeyed, execution_error, plan_error};
 pub(crate) struct Call {
     kind: Kind,
     signature: Signature,
-    index_type: DataType,
+    pub index_type: DataType,
     /// Whether this is one query's own copy, whose arguments have been checked.
     is_bound: bool,
     evaluator: Unkeyed<Evaluator>,

@@ -10,7 +10,10 @@ use crate::lists;
 
 /// An array that is compared by its contents.
 #[derive(Clone, Debug)]
-pub struct Constant(pub ArrayRef);
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub struct Constant(
+    #[cfg_attr(feature = "serde", serde(with = "crate::serial::array"))] pub ArrayRef,
+);
 
 impl PartialEq for Constant {
     fn eq(&self, other: &Self) -> bool {

@@ -24,11 +24,13 @@ pub const ENOUGH_ARITHMETIC: usize = 4;
 
 /// A node, by its position in the expression.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct NodeId(pub usize);
 
 /// Integers wrap. Their division truncates, and fails on zero or overflow.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[allow(missing_docs)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum Arithmetic {
     Add,
     Subtract,
@@ -39,6 +41,7 @@ pub enum Arithmetic {
 
 /// One operation. A null operand gives null unless it says otherwise.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum Node {
     /// The host's n-th input.
     Input(usize),
@@ -140,7 +143,9 @@ impl Node {
 
 /// Typed nodes, and which of them are results. Every node leads to one.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Expression {
+    #[cfg_attr(feature = "serde", serde(with = "crate::serial::typed"))]
     nodes: Vec<(Node, DataType)>,
     outputs: Vec<NodeId>,
 }

@@ -26,6 +26,7 @@ pub struct Slot(pub usize);
 
 /// Where NaN stands among floats. In every order, -0.0 equals 0.0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum NanOrder {
     /// Every comparison with a NaN is false.
     Unordered,
@@ -38,6 +39,7 @@ pub enum NanOrder {
 /// A comparison. The other three are these with operands swapped or the result negated.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[allow(missing_docs)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum Relation {
     Equal,
     Less,

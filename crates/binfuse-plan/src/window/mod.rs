@@ -66,6 +66,7 @@ const KINDS: [(&str, Option<Parameter>, Shape); 18] = [
 
 /// A window of any length.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Window {
     kind: usize,
     periodic: bool,

@@ -1,22 +1,17 @@
-//! The `binfuse` command, run as a user would.
+//! Options, formats and devices.
 
-#![allow(clippy::unwrap_used)]
-
-use std::io::Write;
-use std::process::{Command, Stdio};
+use std::io::{BufRead, BufReader, Write};
+use std::process::Stdio;
 
 use rstest::rstest;
 
-struct Outcome {
-    succeeded: bool,
-    stdout: String,
-    stderr: String,
-}
+use crate::place::{Outcome, Place, Running};
 
 fn run_with(arguments: &[&str], input: &str, device: &str) -> Outcome {
-    let mut child = Command::new(env!("CARGO_BIN_EXE_binfuse"))
+    let place = Place::new();
+    let mut child = place
+        .command()
         .args(arguments)
-        .current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../.."))
         .env("BINFUSE_DEVICE", device)
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
@@ -29,12 +24,7 @@ fn run_with(arguments: &[&str], input: &str, device: &str) -> Outcome {
         .unwrap()
         .write_all(input.as_bytes())
         .unwrap();
-    let output = child.wait_with_output().unwrap();
-    Outcome {
-        succeeded: output.status.success(),
-        stdout: String::from_utf8(output.stdout).unwrap(),
-        stderr: String::from_utf8(output.stderr).unwrap(),
-    }
+    child.wait_with_output().unwrap().into()
 }
 
 fn run(arguments: &[&str]) -> Outcome {
@@ -51,7 +41,7 @@ fn the_readme_shows_what_its_first_command_prints() {
     );
     assert!(outcome.stdout.contains("on time"));
     assert!(
-        include_str!("../../../README.md").contains(&outcome.stdout),
+        include_str!("../../../../README.md").contains(&outcome.stdout),
         "{}",
         outcome.stdout
     );
@@ -102,6 +92,11 @@ fn a_script_stops_at_its_first_error_and_names_the_line() {
             .contains("job.sql, line 3: Error during planning: searchsorted: edges must be sorted"),
         "{}",
         outcome.stderr
+    );
+    assert!(
+        outcome
+            .stderr
+            .ends_with("in: SELECT searchsorted([2, 1], value) FROM range(3)\n")
     );
 }
 
@@ -161,4 +156,46 @@ fn devices_are_listed() {
             .all(|name| names.contains(name)),
         "{listed}"
     );
+}
+
+#[test]
+fn a_terminal_sees_progress() {
+    let place = Place::new();
+    place.write("job.sql", "SELECT sum(value) FROM range(1000000000000000)");
+    // `script` lends its command a terminal.
+    let mut terminal = Running::start(
+        place
+            .program("script")
+            .args([
+                "-qc",
+                "stty cols 120; exec \"$BINFUSE\" -f job.sql",
+                "/dev/null",
+            ])
+            .env("TERM", "xterm")
+            .stdin(Stdio::piped()),
+    );
+    let shown = BufReader::new(terminal.0.stdout.take().unwrap()).split(b'\r');
+    let mut shown = shown.map(|line| String::from_utf8(line.unwrap()).unwrap());
+    let progress = shown
+        .by_ref()
+        .take(300)
+        .find(|line| line.contains(" rows read: SELECT sum(value)"));
+    terminal
+        .0
+        .stdin
+        .as_mut()
+        .unwrap()
+        .write_all(b"\x03")
+        .unwrap();
+    assert!(progress.is_some());
+}
+
+#[test]
+fn a_reader_that_leaves_does_not_end_the_job() {
+    let place = Place::new();
+    let job = "SELECT * FROM range(1000000000000); COPY (SELECT 7 AS a) TO 'out.csv'";
+    let mut running = Running::start(place.command().args(["-q", "-c", job]));
+    assert_eq!(running.first_line(), "value");
+    assert!(running.0.wait().unwrap().success());
+    assert_eq!(place.read("out.csv"), "a\n7\n");
 }

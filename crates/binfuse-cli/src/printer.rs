@@ -12,6 +12,7 @@ use datafusion::execution::SendableRecordBatchStream;
 use futures::TryStreamExt;
 
 use crate::Result;
+use crate::progress::Progress;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -27,6 +28,8 @@ pub enum Format {
     NdJson,
 }
 
+type Print<'a> = &'a dyn Fn(&[u8]) -> io::Result<()>;
+
 pub struct Printer {
     format: Format,
     max_table_rows: usize,
@@ -41,24 +44,35 @@ impl Printer {
     }
 
     /// Writes to standard output as the rows arrive, and counts them.
-    pub async fn print(&self, mut results: SendableRecordBatchStream) -> Result<usize> {
+    pub async fn print(
+        &self,
+        mut results: SendableRecordBatchStream,
+        progress: &Progress,
+    ) -> Result<usize> {
         // Statements such as SET have nothing to show.
         if results.schema().fields().is_empty() {
             return Ok(results
                 .try_fold(0, async |rows, batch| Ok(rows + batch.num_rows()))
                 .await?);
         }
+        let print = &|bytes: &[u8]| progress.aside(|| io::stdout().write_all(bytes));
         match self.format {
-            Format::Automatic if io::stdout().is_terminal() => self.table(&mut results).await,
-            Format::Table => self.table(&mut results).await,
-            Format::Automatic | Format::Csv => delimited(&mut results, b',').await,
-            Format::Tsv => delimited(&mut results, b'\t').await,
-            Format::Json => objects::<JsonArray>(&mut results, "\n").await,
-            Format::NdJson => objects::<LineDelimited>(&mut results, "").await,
+            Format::Automatic if io::stdout().is_terminal() => {
+                self.table(&mut results, print).await
+            }
+            Format::Table => self.table(&mut results, print).await,
+            Format::Automatic | Format::Csv => delimited(&mut results, b',', print).await,
+            Format::Tsv => delimited(&mut results, b'\t', print).await,
+            Format::Json => objects::<JsonArray>(&mut results, "\n", print).await,
+            Format::NdJson => objects::<LineDelimited>(&mut results, "", print).await,
         }
     }
 
-    async fn table(&self, results: &mut SendableRecordBatchStream) -> Result<usize> {
+    async fn table(
+        &self,
+        results: &mut SendableRecordBatchStream,
+        print: Print<'_>,
+    ) -> Result<usize> {
         let (mut shown, mut rows) = (vec![RecordBatch::new_empty(results.schema())], 0);
         while let Some(batch) = results.try_next().await? {
             if rows < self.max_table_rows {
@@ -70,26 +84,29 @@ impl Printer {
             &shown,
             &FormatOptions::default().with_null("NULL"),
         )?;
-        writeln!(io::stdout(), "{table}")?;
+        print(format!("{table}\n").as_bytes())?;
         if rows > self.max_table_rows {
-            writeln!(
-                io::stdout(),
-                "The first {} of {rows} rows. Use --maxrows for more.",
-                self.max_table_rows
+            let first = self.max_table_rows;
+            print(
+                format!("The first {first} of {rows} rows. Use --maxrows for more.\n").as_bytes(),
             )?;
         }
         Ok(rows)
     }
 }
 
-async fn delimited(results: &mut SendableRecordBatchStream, delimiter: u8) -> Result<usize> {
+async fn delimited(
+    results: &mut SendableRecordBatchStream,
+    delimiter: u8,
+    print: Print<'_>,
+) -> Result<usize> {
     let write = |batch: &RecordBatch, with_header: bool| -> Result<()> {
         let mut writer = csv::WriterBuilder::new()
             .with_delimiter(delimiter)
             .with_header(with_header)
             .build(Vec::new());
         writer.write(&with_nested_as_text(batch)?)?;
-        Ok(io::stdout().write_all(&writer.into_inner())?)
+        Ok(print(&writer.into_inner())?)
     };
     // The header waits for the first rows, so that a query which fails at once prints nothing.
     let first = results
@@ -130,6 +147,7 @@ fn with_nested_as_text(batch: &RecordBatch) -> Result<RecordBatch> {
 async fn objects<F: JsonFormat>(
     results: &mut SendableRecordBatchStream,
     ending: &str,
+    print: Print<'_>,
 ) -> Result<usize> {
     let mut writer = json::WriterBuilder::new()
         .with_explicit_nulls(true)
@@ -137,10 +155,10 @@ async fn objects<F: JsonFormat>(
     let mut rows = 0;
     while let Some(batch) = results.try_next().await? {
         writer.write(&batch)?;
-        io::stdout().write_all(&std::mem::take(writer.get_mut()))?;
+        print(&std::mem::take(writer.get_mut()))?;
         rows += batch.num_rows();
     }
     writer.finish()?;
-    io::stdout().write_all(&[&writer.into_inner(), ending.as_bytes()].concat())?;
+    print(&[&writer.into_inner(), ending.as_bytes()].concat())?;
     Ok(rows)
 }

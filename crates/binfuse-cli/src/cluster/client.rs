@@ -1,0 +1,256 @@
+//! The side of a cluster that `--cluster` is.
+
+use std::error::Error;
+use std::fmt;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use ballista_core::execution_plans::execute_physical_plan;
+use ballista_core::extension::SessionConfigExt;
+use ballista_core::optimizer::with_ballista_optimizer_rules;
+use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::catalog::Session;
+use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::common::{DataFusionError, Result, exec_datafusion_err, plan_err};
+use datafusion::datasource::memory::MemorySourceConfig;
+use datafusion::datasource::physical_plan::FileScanConfig;
+use datafusion::datasource::sink::DataSinkExec;
+use datafusion::datasource::source::DataSourceExec;
+use datafusion::execution::context::QueryPlanner;
+use datafusion::execution::{SendableRecordBatchStream, SessionStateBuilder, TaskContext};
+use datafusion::logical_expr::LogicalPlan;
+use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
+use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
+use datafusion::physical_plan::memory::LazyMemoryExec;
+use datafusion::physical_plan::placeholder_row::PlaceholderRowExec;
+use datafusion::physical_plan::recursive_query::RecursiveQueryExec;
+use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
+use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
+use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
+use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
+use datafusion::prelude::SessionContext;
+use datafusion_proto::protobuf::PhysicalPlanNode;
+use futures::{TryStreamExt, stream};
+use url::Url;
+
+use super::codec::Codec;
+use super::{ANY_MESSAGE, SCHEDULER_PORT, subqueries};
+use crate::failure;
+
+type Plan = Arc<dyn ExecutionPlan>;
+
+/// As in Ballista. The client's own number of cores says nothing about the cluster.
+const PARTITIONS: usize = 16;
+
+const ATTEMPTS: usize = 3;
+
+/// A scheduler's address, and the planner that sends queries there.
+#[derive(Clone, Debug)]
+pub struct Cluster {
+    address: String,
+}
+
+impl FromStr for Cluster {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let url = Url::parse(text).ok().filter(|url| url.scheme() == "df");
+        let address = url.and_then(|url| {
+            let port = url.port().unwrap_or(SCHEDULER_PORT);
+            Some(format!("{}:{port}", url.host()?))
+        });
+        Ok(Self {
+            address: address.ok_or("expected df://HOST:PORT")?,
+        })
+    }
+}
+
+impl Cluster {
+    /// The same session, with its queries running here.
+    pub fn attach(&self, ctx: SessionContext) -> SessionContext {
+        let state = ctx.state();
+        let mut config = (state.config().clone().upgrade_for_ballista())
+            .with_ballista_grpc_client_max_message_size(ANY_MESSAGE as usize);
+        let options = config.options_mut();
+        (options.optimizer).enable_physical_uncorrelated_scalar_subquery = true;
+        if std::env::var_os("DATAFUSION_EXECUTION_TARGET_PARTITIONS").is_none() {
+            options.execution.target_partitions = PARTITIONS;
+        }
+        let rules = with_ballista_optimizer_rules(state.optimizers());
+        SessionStateBuilder::new_from_existing(state)
+            .with_config(config)
+            .with_optimizer_rules(rules)
+            // Only DataFusion's own plan nodes can be sent.
+            .with_physical_optimizer_rules(PhysicalOptimizer::new().rules)
+            .with_query_planner(Arc::new(self.clone()))
+            .build()
+            .into()
+    }
+
+    /// A plan that reads the results of `plan` from the cluster.
+    async fn remote(&self, mut plan: Plan, session: &dyn Session) -> Result<Plan> {
+        let reads_files = plan.exists(|node| {
+            let scan = node.downcast_ref::<DataSourceExec>();
+            Ok(scan.is_some_and(|scan| scan.data_source().is::<FileScanConfig>()))
+        })?;
+        // SHOW TABLES, DELETE and the like.
+        if !reads_files && plan.exists(|node| Ok(is_known_only_here(node)))? {
+            return Ok(plan);
+        }
+        if plan.exists(|node| Ok(node.is::<RecursiveQueryExec>()))? {
+            return plan_err!("a recursive query cannot read files on a cluster");
+        }
+        // The client merges the partitions anyway.
+        if let Some(merge) = plan.downcast_ref::<CoalescePartitionsExec>()
+            && merge.fetch().is_none()
+        {
+            plan = merge.input().clone();
+        }
+        let schema = plan.schema();
+        let job = Job {
+            address: self.address.clone(),
+            plan: with_streams_read(plan, session).await?,
+            schema: schema.clone(),
+        };
+        let job = StreamingTableExec::try_new(schema, vec![Arc::new(job)], None, [], false, None);
+        Ok(Arc::new(job?))
+    }
+}
+
+#[async_trait]
+impl QueryPlanner for Cluster {
+    async fn create_physical_plan(
+        &self,
+        plan: &LogicalPlan,
+        session: &dyn Session,
+    ) -> Result<Plan> {
+        let local = DefaultPhysicalPlanner::default();
+        match plan {
+            LogicalPlan::Explain(_) => return local.create_physical_plan(plan, session).await,
+            LogicalPlan::Analyze(_) => return plan_err!("EXPLAIN ANALYZE cannot use a cluster"),
+            _ => {}
+        }
+        let plan = subqueries::answer_all(plan, self, session).await?;
+        let plan = local.create_physical_plan(&plan, session).await?;
+        let Some(writer) = plan.downcast_ref::<DataSinkExec>() else {
+            return self.remote(plan, session).await;
+        };
+        let rows = self.remote(writer.input().clone(), session).await?;
+        Ok(plan
+            .map_children(|_| Ok(Transformed::yes(rows.clone())))?
+            .data)
+    }
+}
+
+fn is_known_only_here(node: &Plan) -> bool {
+    node.children().is_empty()
+        && !(node.is::<DataSourceExec>()
+            || node.is::<LazyMemoryExec>()
+            || node.is::<PlaceholderRowExec>())
+}
+
+/// `window_series` and `information_schema` cannot be sent, but their rows can.
+async fn with_streams_read(plan: Plan, session: &dyn Session) -> Result<Plan> {
+    if !plan.is::<StreamingTableExec>() {
+        let mut children = Vec::new();
+        for child in plan.children() {
+            children.push(Box::pin(with_streams_read(child.clone(), session)).await?);
+        }
+        return datafusion::physical_plan::replace_children_if_necessary(plan, children);
+    }
+    let (mut partitions, mut bytes) = (Vec::new(), 0);
+    for partition in 0..plan.output_partitioning().partition_count() {
+        let (mut rows, mut batches) = (plan.execute(partition, session.task_ctx())?, Vec::new());
+        while let Some(batch) = rows.try_next().await? {
+            bytes += batch.get_array_memory_size();
+            if bytes > ANY_MESSAGE as usize {
+                return plan_err!("a generated table is past the cluster's message limit");
+            }
+            batches.push(batch);
+        }
+        partitions.push(batches);
+    }
+    let table = MemorySourceConfig::try_new(&partitions, plan.schema(), None)?
+        .try_with_sort_information(Vec::from_iter(plan.output_ordering().cloned()))?;
+    Ok(DataSourceExec::from_data_source(table))
+}
+
+/// A plan that is submitted when its rows are asked for.
+#[derive(Debug)]
+struct Job {
+    address: String,
+    plan: Plan,
+    schema: SchemaRef,
+}
+
+impl PartitionStream for Job {
+    fn schema(&self) -> &SchemaRef {
+        &self.schema
+    }
+
+    fn execute(&self, task: Arc<TaskContext>) -> SendableRecordBatchStream {
+        let (address, plan) = (self.address.clone(), self.plan.clone());
+        let results = async move {
+            let config = task.session_config();
+            let results = execute_physical_plan::<PhysicalPlanNode>(
+                format!("http://{address}"),
+                &config.ballista_config(),
+                plan,
+                &Codec::default(),
+                task.session_id(),
+                config.clone(),
+            )
+            .await
+            .map_err(|error| explain(&address, &error))?;
+            Ok::<_, DataFusionError>(
+                results.map_err(|error| DataFusionError::External(Box::new(LostResults(error)))),
+            )
+        };
+        let rows = stream::once(results).try_flatten();
+        Box::pin(RecordBatchStreamAdapter::new(self.schema.clone(), rows))
+    }
+}
+
+/// Ballista hands over only the text of gRPC's errors.
+fn explain(address: &str, error: &DataFusionError) -> DataFusionError {
+    let message = error.message();
+    if let Some((_, sizes)) = message.split_once("message length too large: ") {
+        let sizes = sizes.split('"').next().unwrap_or_default();
+        exec_datafusion_err!(
+            "the query, with its subqueries' answers and tables in memory, is past the cluster's \
+             message limit ({sizes}); raise the scheduler's --grpc-server-max-decoding-message-size"
+        )
+    } else if message.contains("ConnectError") {
+        exec_datafusion_err!("cannot reach a scheduler at {address}: {message}")
+    } else {
+        exec_datafusion_err!("on the cluster at {address}: {message}")
+    }
+}
+
+/// A job has finished, but an executor that holds its results does not answer.
+#[derive(Debug)]
+struct LostResults(DataFusionError);
+
+impl fmt::Display for LostResults {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            formatter,
+            "cannot fetch results from an executor: {}",
+            self.0
+        )
+    }
+}
+
+impl Error for LostResults {}
+
+/// Ballista repeats lost work only until a job has finished. A failed `attempt` must leave no trace.
+pub async fn repeat_if_results_are_lost<T>(attempt: impl AsyncFn() -> Result<T>) -> Result<T> {
+    for _ in 1..ATTEMPTS {
+        match attempt().await {
+            Err(error) if failure::chain(&error).any(|cause| cause.is::<LostResults>()) => {}
+            outcome => return outcome,
+        }
+    }
+    attempt().await
+}

@@ -1,0 +1,86 @@
+//! How much memory a session may use, and the settings that keep DataFusion within that.
+
+use datafusion::common::Result;
+use datafusion::common::config::MaxRowGroupBytes;
+use datafusion::datasource::file_format::arrow::ArrowFormat;
+use datafusion::datasource::listing::ListingTable;
+use datafusion::execution::SessionState;
+use datafusion::execution::memory_pool::MemoryLimit;
+use datafusion::logical_expr::LogicalPlan;
+use datafusion::prelude::SessionConfig;
+use sysinfo::{MemoryRefreshKind, System};
+
+use crate::files;
+
+/// Three quarters of the machine's or container's memory. Past that, sorts and aggregates spill to
+/// disk or fail with a message, where the kernel would kill the process.
+pub fn default_limit() -> usize {
+    let mut system = System::new();
+    system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
+    let total = match system.total_memory() {
+        0 => return usize::MAX,
+        machine => (system.cgroup_limits()).map_or(machine, |limits| limits.total_memory),
+    };
+    usize::try_from(total / 4 * 3).unwrap_or(usize::MAX)
+}
+
+/// DataFusion's writers are made for ample memory. Below this, they are told to use less.
+const AMPLE: usize = 2 << 30;
+
+/// Makes what streams past the memory pool small beside a limit, and what a writer holds fit it.
+/// `DATAFUSION_*` variables and `SET` still have the last word.
+pub fn fit_to_limit(config: &mut SessionConfig, limit: usize) -> Result<()> {
+    if limit >= AMPLE {
+        return Ok(());
+    }
+    let settings = [
+        ("batch_size", "8192".to_owned()),
+        ("objectstore_writer_buffer_size", (1 << 20).to_string()),
+        (
+            "sort_spill_reservation_bytes",
+            (limit / 64).min(10 << 20).to_string(),
+        ),
+        // The parallel writer knows no limit in bytes.
+        ("parquet.allow_single_file_parallelism", "false".to_owned()),
+        (
+            "parquet.max_row_group_bytes",
+            (limit / 16).max(1).to_string(),
+        ),
+    ];
+    for (name, value) in settings {
+        let key = format!("datafusion.execution.{name}");
+        if std::env::var_os(key.to_uppercase().replace('.', "_")).is_none() {
+            config.options_mut().set(&key, &value)?;
+        }
+    }
+    Ok(())
+}
+
+/// A partitioned `COPY` keeps a writer open for each partition, so each gets this share of the limit.
+const WRITERS: usize = 512;
+
+/// Changes the settings for one statement, where they would make its memory grow with its data.
+pub fn fit_to_plan(state: &mut SessionState, plan: &LogicalPlan) -> Result<()> {
+    let limit = state.runtime_env().memory_pool.memory_limit();
+    let options = state.config_mut().options_mut();
+    // A part of an Arrow file is loaded at once, but a whole file is streamed.
+    let reads_arrow = files::scanned(plan)?.iter().any(|(_, provider)| {
+        let table = provider.downcast_ref::<ListingTable>();
+        table.is_some_and(|table| table.options().format.is::<ArrowFormat>())
+    });
+    options.optimizer.repartition_file_scans &= !reads_arrow;
+
+    if let (LogicalPlan::Copy(copy), MemoryLimit::Finite(limit)) = (plan, limit)
+        && !copy.partition_by.is_empty()
+    {
+        let share = (limit / WRITERS).max(64 << 10);
+        let (execution, buffer) = (&mut options.execution, share / 4);
+        execution.objectstore_writer_buffer_size =
+            buffer.min(execution.objectstore_writer_buffer_size);
+        let parquet = &mut execution.parquet;
+        let bytes = (parquet.max_row_group_bytes).map_or(share, |set| share.min(set.get()));
+        parquet.max_row_group_bytes = Some(MaxRowGroupBytes::try_new(bytes)?);
+        parquet.allow_single_file_parallelism = false;
+    }
+    Ok(())
+}

@@ -1,0 +1,236 @@
+//! A scheduler and two executors, as processes on loopback.
+
+use std::fs::{self, File};
+use std::net::TcpStream;
+
+use crate::examples;
+use crate::place::{Outcome, Place, Running, wait_until};
+use crate::writing::{FAILING, copy, rows, total};
+
+const FLIGHTS: &str = "'examples/data/flights.parquet'";
+
+pub struct Cluster<'a> {
+    place: &'a Place,
+    url: String,
+    executors: Vec<Running>,
+    scheduler: Running,
+}
+
+/// Starts a server, and gives the first line that it logs.
+fn serve(place: &Place, log: &str, arguments: &[&str]) -> (Running, String) {
+    let mut command = place.command();
+    command.args(arguments).args(["--bind-port", "0"]);
+    let server = Running::start(command.stderr(File::create(place.path(log)).unwrap()));
+    wait_until(|| place.read(log).contains('\n'));
+    (server, place.read(log).lines().next().unwrap().to_owned())
+}
+
+impl<'a> Cluster<'a> {
+    pub fn start(place: &'a Place, scheduler_flags: &[&str]) -> Self {
+        let arguments = [&["scheduler"], scheduler_flags].concat();
+        let (scheduler, greeting) = serve(place, "scheduler.log", &arguments);
+        let port = greeting.strip_prefix("The scheduler listens on df://127.0.0.1:");
+        let port = port.unwrap_or_else(|| panic!("{greeting}"));
+        let executors = ["first", "second"].map(|name| {
+            let arguments = format!(
+                "executor --scheduler-port {port} --bind-grpc-port 0 --vcores 1 --work-dir {name} \
+                 --executor-heartbeat-interval-seconds 1 --log-level-setting info"
+            );
+            let log = format!("{name}.log");
+            let executor = serve(place, &log, &Vec::from_iter(arguments.split(' '))).0;
+            wait_until(|| place.read(&log).contains("registration succeed"));
+            executor
+        });
+        Self {
+            place,
+            url: format!("df://127.0.0.1:{port}"),
+            executors: executors.into(),
+            scheduler,
+        }
+    }
+
+    pub fn run(&self, script: &str) -> Outcome {
+        self.place.run_with(&["--cluster", &self.url], script)
+    }
+
+    #[track_caller]
+    fn gives_the_local_answer(&self, script: &str) {
+        let expected = self.place.run(script).rows();
+        assert!(expected.lines().count() > 1, "{script}");
+        assert_eq!(self.run(script).rows(), expected, "{script}");
+    }
+}
+
+#[test]
+fn queries_give_the_local_answer() {
+    let place = Place::new();
+    let cluster = Cluster::start(&place, &[]);
+    let files = (0..3).map(|n| format!("COPY ({}) TO 'in/{n}.parquet';", rows(100 << n)));
+    place.run(&files.collect::<String>()).rows();
+    let queries = [
+        // Every function, several outputs of one program, a ladder and a narrow index.
+        "SELECT x, searchsorted([5, 1], x, 'right', NULL, true)::TINYINT AS a, bucketize(x, [1.5]) AS b,
+                cut(x, [2, 9], ['lo', NULL, 'hi']) AS c, interp(x, [0, 9], [1, 2]) AS d,
+                lookup(x, [1, 5], [10, 20]) AS e, lookup(x, [1, 5], ['a', 'b']) AS f,
+                where(x <> 0, 8 / x, 0) AS g, window_at('kaiser', x, 100, 8.6) AS h,
+                CASE WHEN x < 1 THEN 0.5 WHEN x < 3 THEN 1.5 WHEN x < 7 THEN 2.5 END AS i,
+                arrow_typeof(bucketize(x, [1])::SMALLINT) AS j
+         FROM 'in/0.parquet' ORDER BY x",
+        "SELECT x, window_weight('hann') OVER (PARTITION BY part ORDER BY x) AS w FROM 'in/0.parquet' ORDER BY x",
+        "SELECT count(*) AS n FROM 'in/[01].parquet'",
+        "SELECT x, weight FROM 'in/0.parquet' JOIN window_series('hann', 8) ON i = x ORDER BY x",
+        "SELECT * FROM window_series('hann', 5)",
+        "CREATE OR REPLACE TABLE tiers AS SELECT part, array_agg(x ORDER BY x) AS edges FROM 'in/0.parquet' GROUP BY part;
+         SELECT part, sum(searchsorted(edges, x)) AS s FROM 'in/' JOIN tiers USING (part) GROUP BY part ORDER BY part",
+        "SELECT sum(x + (SELECT min(x) FROM 'in/' WHERE x > (SELECT avg(x) FROM 'in/'))) FROM 'in/'
+         WHERE x NOT IN (SELECT x FROM 'in/0.parquet') AND (SELECT x FROM 'in/' WHERE x < 0) IS NULL",
+        "SELECT x FROM 'in/' ORDER BY bucketize(x, [50]), x LIMIT 5",
+        "SELECT table_name FROM information_schema.tables WHERE table_name = 'tiers'",
+    ];
+    for fuse in [true, false] {
+        cluster
+            .gives_the_local_answer(&format!("SET binfuse.fuse = {fuse}; {}", queries.join(";")));
+        let explain = format!(
+            "SET binfuse.fuse = {fuse}; EXPLAIN FORMAT indent SELECT bucketize(x, [1]) FROM 'in/'"
+        );
+        assert_eq!(cluster.run(&explain).rows().contains("fused("), fuse);
+    }
+    assert!(!place.files("first").is_empty() && !place.files("second").is_empty());
+
+    let target = ("out/", "STORED AS ARROW PARTITIONED BY (part)");
+    cluster.gives_the_local_answer(&(copy(&rows(10), target) + &total(target)));
+    let before = place.contents("out");
+    cluster
+        .run(&copy(FAILING, target))
+        .fails_with(&["on the cluster", "DivideByZero"]);
+    assert_eq!(place.contents("out"), before);
+}
+
+#[test]
+fn the_examples_run() {
+    let place = Place::new();
+    let cluster = Cluster::start(&place, &[]);
+    for (name, expected) in examples::JOBS {
+        assert_eq!(
+            examples::run(&place, &["--cluster", &cluster.url], name),
+            expected
+        );
+    }
+}
+
+#[test]
+fn executors_obey_the_device() {
+    let place = Place::new();
+    let cluster = Cluster::start(&place, &[]);
+    let query = format!("SELECT sum(searchsorted([0, 15, 60], arr_delay)) AS s FROM {FLIGHTS}");
+    let causes = ["on the cluster", "cannot use the device cuda:99"];
+    cluster
+        .run(&format!("SET binfuse.device = 'cuda:99'; {query}"))
+        .fails_with(&causes);
+    let options = ["--cluster", &cluster.url, "--device", "cuda:99"];
+    place.run_with(&options, &query).fails_with(&causes);
+    #[cfg(feature = "wgpu")]
+    cluster.gives_the_local_answer(&format!("SET binfuse.device = 'wgpu'; {query}"));
+}
+
+const RANGES: &str = "
+    COPY (SELECT value * 10 AS lo, value * 10 + 6 AS hi, 'c' || (value % 200) AS country FROM range(400000))
+    TO 'ranges.parquet';
+    COPY (SELECT value * 83 AS ip FROM range(50000)) TO 'log.parquet';";
+
+const LOOKUP: &str = "
+    SELECT count(*) AS n FROM 'log.parquet'
+    WHERE lookup(ip, (SELECT array_agg(lo ORDER BY lo) FROM 'ranges.parquet'),
+                     (SELECT array_agg(country ORDER BY lo) FROM 'ranges.parquet'),
+                     (SELECT array_agg(hi ORDER BY lo) FROM 'ranges.parquet'), 'both')
+          IS NOT DISTINCT FROM CASE WHEN ip % 10 <= 6 AND ip < 4000000 THEN 'c' || (ip / 10 % 200) END";
+
+#[test]
+fn subqueries_carry_400_000_ranges() {
+    let place = Place::new();
+    place.run(RANGES).rows();
+    assert_eq!(Cluster::start(&place, &[]).run(LOOKUP).rows(), "n\n50000\n");
+}
+
+#[test]
+fn a_query_past_the_message_limit_says_so() {
+    let place = Place::new();
+    let cluster = Cluster::start(&place, &["--grpc-server-max-decoding-message-size", "100k"]);
+    let query = |edges| {
+        format!(
+            "SELECT searchsorted((SELECT array_agg(value) FROM range({edges})), value) AS bin FROM range(7, 8)"
+        )
+    };
+    cluster
+        .run(&query(1_000_000))
+        .fails_with(&["message limit", "102400"]);
+    assert_eq!(cluster.run(&query(1000)).rows(), "bin\n7\n");
+}
+
+#[test]
+fn a_job_survives_the_loss_of_an_executor() {
+    let place = Place::new();
+    let flags = [
+        "--executor-timeout-seconds",
+        "5",
+        "--expire-dead-executor-interval-seconds",
+        "1",
+    ];
+    let mut cluster = Cluster::start(&place, &flags);
+    let query = format!(
+        "SELECT origin, dest, bucketize(arr_delay, [0, 15, 60]) AS band, count(DISTINCT scheduled) AS n
+         FROM {FLIGHTS} GROUP BY ALL"
+    );
+    let job = copy(
+        &query,
+        ("out/", "STORED AS PARQUET PARTITIONED BY (origin)"),
+    );
+    let script = "SET datafusion.optimizer.repartition_file_min_size = 1;".to_owned()
+        + &job
+        + "SELECT * FROM 'out/' ORDER BY origin, dest, band";
+    let (options, victim) = (["--cluster", &cluster.url], cluster.executors.remove(0));
+    let found = std::thread::scope(|scope| {
+        let client = scope.spawn(|| place.run_with(&options, &script));
+        // It has done a part of the first stage, which the later ones need.
+        wait_until(|| !place.files("first").is_empty());
+        drop(victim);
+        assert!(!place.path("out").exists());
+        client.join().unwrap().rows()
+    });
+    assert_eq!(found, place.run(&script).rows());
+}
+
+#[test]
+fn every_port_is_on_loopback() {
+    let place = Place::new();
+    let cluster = Cluster::start(&place, &[]);
+    cluster.gives_the_local_answer("SELECT sum(value) FROM range(9)");
+    let servers = cluster.executors.iter().chain([&cluster.scheduler]);
+    let open =
+        servers.flat_map(|server| fs::read_dir(format!("/proc/{}/fd", server.0.id())).unwrap());
+    let open: Vec<_> = open.flat_map(|file| fs::read_link(file?.path())).collect();
+    let tables = ["tcp", "tcp6"].map(|table| fs::read_to_string(format!("/proc/net/{table}")));
+    let tables: String = tables.into_iter().flatten().collect();
+    let listening: Vec<_> = (tables.lines())
+        .map(|line| Vec::from_iter(line.split_whitespace()))
+        .filter(|row| row[3] == "0A" && open.contains(&format!("socket:[{}]", row[9]).into()))
+        .map(|row| row[1].split_once(':').unwrap().0)
+        .collect();
+    assert_eq!(listening, ["0100007F"; 5]);
+}
+
+#[test]
+fn a_missing_scheduler_or_a_busy_port_is_an_error() {
+    let place = Place::new();
+    let cluster = Cluster::start(&place, &[]);
+    let (url, address) = (cluster.url.clone(), cluster.url.replace("df://", ""));
+    let port = address.split_once(':').unwrap().1;
+    for role in ["scheduler", "executor"] {
+        let output = place.command().args([role, "--bind-port", port]).output();
+        Outcome::from(output.unwrap()).fails_with(&["cannot listen on", &address]);
+    }
+    drop(cluster);
+    assert!(TcpStream::connect(&address).is_err());
+    let outcome = place.run_with(&["--cluster", &url], "SELECT 1");
+    outcome.fails_with(&["cannot reach a scheduler at", &address]);
+}

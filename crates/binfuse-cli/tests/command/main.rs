@@ -1,0 +1,14 @@
+//! The `binfuse` command, run as a user would. This is one binary, because each takes long to link.
+
+#![allow(clippy::unwrap_used, clippy::panic)]
+
+#[cfg(feature = "cluster")]
+mod cluster;
+mod examples;
+mod limits;
+mod options;
+mod place;
+mod reading;
+mod s3;
+mod spreadsheets;
+mod writing;

@@ -1,0 +1,190 @@
+//! Output is all or nothing.
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::{PermissionsExt, symlink};
+
+use rstest::rstest;
+
+use crate::place::{Place, Running, wait_until};
+
+/// An output's name, and the rest of its `COPY`.
+pub type Target = (&'static str, &'static str);
+
+const PARQUET: Target = ("out/all.parquet", "");
+const CSV: Target = ("out/all.csv", "");
+const JSON: Target = ("out/all.json", "");
+const ARROW: Target = ("out/all.arrow", "");
+const FOLDER: Target = ("out/all/", "STORED AS CSV");
+const PARTITIONS: Target = ("out/all/", "STORED AS PARQUET PARTITIONED BY (part)");
+
+/// Its last row divides by zero.
+pub const FAILING: &str = "SELECT 7 / (99999 - value) AS x, value % 2 AS part FROM range(100000)";
+
+pub fn rows(count: u64) -> String {
+    format!("SELECT value AS x, value % 3 AS part FROM range({count})")
+}
+
+pub fn copy(query: &str, (name, rest): Target) -> String {
+    format!("COPY ({query}) TO '{name}' {rest};")
+}
+
+pub fn total((name, _): Target) -> String {
+    format!("SELECT count(*) AS n, sum(x) AS total FROM '{name}';")
+}
+
+#[rstest]
+fn a_rerun_replaces_the_output(#[values(PARQUET, CSV, FOLDER, PARTITIONS)] target: Target) {
+    let place = Place::new();
+    let run = |count| copy(&rows(count), target) + &total(target);
+    assert_eq!(place.run(&run(10)).rows(), "count\n10\nn,total\n10,45\n");
+    // Twice in one session, the second time with a partition fewer.
+    assert_eq!(
+        place.run(&(run(10) + &run(2))).rows(),
+        "count\n10\nn,total\n10,45\ncount\n2\nn,total\n2,1\n"
+    );
+    let own_input = format!("SELECT x + 1 AS x, part FROM '{}'", target.0);
+    assert_eq!(
+        place
+            .run(&(copy(&own_input, target) + &total(target)))
+            .rows(),
+        "count\n2\nn,total\n2,3\n"
+    );
+    assert_eq!(fs::read_dir(place.path("out")).unwrap().count(), 1);
+}
+
+#[rstest]
+fn a_failure_changes_nothing(
+    #[values(PARQUET, CSV, JSON, ARROW, FOLDER, PARTITIONS)] target: Target,
+) {
+    let place = Place::new();
+    place
+        .run(&copy(FAILING, target))
+        .fails_with(&["Divide by zero"]);
+    assert!(!place.path(target.0).exists());
+    place.run(&copy(&rows(10), target)).rows();
+    let before = place.contents(target.0);
+    place
+        .run(&copy(FAILING, target))
+        .fails_with(&["Divide by zero"]);
+    place
+        .run(&format!("EXPLAIN ANALYZE {}", copy(FAILING, target)))
+        .fails_with(&["Divide by zero"]);
+    assert_eq!(place.contents(target.0), before);
+}
+
+/// A limit on the size of files fails the same writes as a full disk, and needs no mount.
+#[rstest]
+fn a_full_disk_changes_nothing(
+    #[values(PARQUET, CSV, JSON, ARROW, FOLDER, PARTITIONS)] target: Target,
+) {
+    let place = Place::new();
+    place.run(&copy(&rows(10), target)).rows();
+    let before = place.contents("out");
+    let outcome = place.run_limited("trap '' XFSZ; ulimit -f 16", &copy(&rows(100_000), target));
+    outcome.fails_with(&["too large"]);
+    assert_eq!(place.contents("out"), before);
+}
+
+#[rstest]
+fn a_kill_changes_nothing(#[values(CSV, PARTITIONS)] target: Target) {
+    let place = Place::new();
+    place.run(&copy(&rows(10), target)).rows();
+    let before = place.contents(target.0);
+    let endless = "SET datafusion.execution.objectstore_writer_buffer_size = 1000;
+         SET datafusion.execution.parquet.max_row_group_size = 10000;"
+        .to_owned()
+        + &copy(&rows(1 << 50), target);
+    let job = Running::start(place.command().args(["-q", "-c", &endless]));
+    let is_begun =
+        |file: &std::path::PathBuf| file.metadata().is_ok_and(|file| file.len() > 10_000);
+    wait_until(|| place.files("out").iter().any(is_begun));
+    place
+        .run(&copy(&rows(2), target))
+        .fails_with(&["another job is writing it"]);
+    drop(job);
+    assert_eq!(place.contents(target.0), before);
+    let everything = "SELECT count(*) AS n FROM 'out/**/*'";
+    assert_eq!(place.run(everything).rows(), "n\n10\n");
+
+    let rerun = place.run(&(copy(&rows(2), target) + &total(target)));
+    assert_eq!(rerun.rows(), "count\n2\nn,total\n2,1\n");
+    assert_eq!(fs::read_dir(place.path("out")).unwrap().count(), 1);
+}
+
+/// Where folders cannot be exchanged, a kill can fall between two renames.
+#[test]
+fn output_that_was_set_aside_is_put_back() {
+    let place = Place::new();
+    place.run(&copy(&rows(10), FOLDER)).rows();
+    let before = place.contents("out");
+    fs::create_dir(place.path("out/.all.binfuse-staging")).unwrap();
+    fs::rename(
+        place.path("out/all"),
+        place.path("out/.all.binfuse-staging/earlier"),
+    )
+    .unwrap();
+    place
+        .run(&copy(FAILING, FOLDER))
+        .fails_with(&["Divide by zero"]);
+    assert_eq!(place.contents(FOLDER.0), before);
+}
+
+#[rstest]
+fn a_folder_with_other_files_is_not_replaced(
+    #[values(
+        "notes.txt",
+        "part=1/mine.parquet",
+        ".git/HEAD",
+        "sub/part-binfuse-a.csv"
+    )]
+    file: &str,
+) {
+    let place = Place::new();
+    place.write(&format!("out/all/{file}"), "mine");
+    let before = place.contents("out");
+    place
+        .run(&copy(&rows(10), PARTITIONS))
+        .fails_with(&[file, "choose another folder"]);
+    assert_eq!(place.contents("out"), before);
+}
+
+#[rstest]
+fn links_and_permissions_are_kept(#[values(CSV, FOLDER)] target: Target) {
+    let place = Place::new();
+    place.run(&copy(&rows(10), target)).rows();
+    let (link, real) = (
+        place.path(target.0.trim_end_matches('/')),
+        place.path("real"),
+    );
+    fs::rename(&link, &real).unwrap();
+    symlink(&real, &link).unwrap();
+    fs::set_permissions(&real, Permissions::from_mode(0o700)).unwrap();
+    let rerun = place.run(&(copy(&rows(2), target) + &total(target)));
+    assert_eq!(rerun.rows(), "count\n2\nn,total\n2,1\n");
+    assert!(link.is_symlink());
+    assert_eq!(real.metadata().unwrap().permissions().mode() & 0o777, 0o700);
+}
+
+#[test]
+fn the_value_of_a_partition_stays_a_name() {
+    let place = Place::new();
+    let query = "SELECT 1 AS x, column1 AS part FROM (VALUES ('../../up'), ('a b%'), ('*'))";
+    let read = "SELECT part FROM 'out/all/' ORDER BY part";
+    let written = place.run(&(copy(query, PARTITIONS) + read));
+    assert_eq!(written.rows(), "count\n3\npart\n*\n../../up\na b%\n");
+    assert_eq!(place.files("out/all").len(), 3);
+}
+
+#[test]
+fn an_insert_adds_all_or_nothing() {
+    let place = Place::new();
+    let insert = |query: &str| {
+        format!(
+            "CREATE EXTERNAL TABLE t (x BIGINT, part BIGINT) STORED AS CSV PARTITIONED BY (part) LOCATION 'out/';
+             INSERT INTO t {query}; SELECT count(*) AS n FROM t"
+        )
+    };
+    assert_eq!(place.run(&insert(&rows(10))).rows(), "count\n10\nn\n10\n");
+    place.run(&insert(FAILING)).fails_with(&["Divide by zero"]);
+    assert_eq!(place.run(&insert(&rows(2))).rows(), "count\n2\nn\n12\n");
+}
