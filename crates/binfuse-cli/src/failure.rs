@@ -48,7 +48,9 @@ pub fn cause(error: &(dyn Error + 'static)) -> String {
             cause(&**inner)
         }
         Some(DataFusionError::Context(context, inner)) => match &**inner {
-            DataFusionError::Plan(why) | DataFusionError::Execution(why) => {
+            DataFusionError::Plan(why)
+            | DataFusionError::Execution(why)
+            | DataFusionError::Internal(why) => {
                 format!("{context}: {why}")
             }
             other => format!("{context}: {}", cause(other)),

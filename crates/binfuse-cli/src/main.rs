@@ -37,6 +37,7 @@ fn main() -> ExitCode {
             let handle = runtime.handle().clone();
             runtime.block_on(runtime.spawn_blocking(move || handle.block_on(run(arguments))))?
         });
+    files::remove_leftovers();
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {

@@ -10,4 +10,5 @@ mod upload;
 pub use checks::{check_inputs, scanned};
 pub use output::Output;
 pub use paths::read_paths_as_tables;
+pub use staging::remove_leftovers;
 pub use stores::{forget_listings, runtime};

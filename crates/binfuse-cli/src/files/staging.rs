@@ -3,12 +3,32 @@
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use std::time::SystemTime;
 
 const LOCK: &str = "lock";
 
 /// Holds the earlier output between two renames, where the file system cannot exchange names.
 const SET_ASIDE: &str = "earlier";
+
+/// The targets for which this process has staged something, and whether each is a folder.
+static OPENED: Mutex<Vec<(PathBuf, bool)>> = Mutex::new(Vec::new());
+
+/// The writers of a failed statement take a moment to stop, and can bring its staging folder back.
+/// Call this when no other thread is left.
+pub fn remove_leftovers() {
+    let opened = OPENED.lock().map(|opened| opened.clone());
+    for (target, is_folder) in opened.unwrap_or_default() {
+        if folder_for(&target).is_some_and(|folder| folder.exists()) {
+            drop(Staging::open(&target, is_folder));
+        }
+    }
+}
+
+fn folder_for(target: &Path) -> Option<PathBuf> {
+    let name = target.file_name()?.to_string_lossy();
+    Some(target.with_file_name(format!(".{name}.binfuse-staging")))
+}
 
 /// Keeps other jobs from writing the same output. Dropping it removes what was not published, and
 /// after a kill the next job to open it does.
@@ -35,12 +55,14 @@ impl Staging {
                 false => "it is not a regular file",
             }));
         }
-        let (Some(parent), Some(name)) = (target.parent(), target.file_name()) else {
+        let (Some(parent), Some(folder)) = (target.parent(), folder_for(&target)) else {
             return Err(io::Error::other("choose a folder within it"));
         };
         fs::create_dir_all(parent)?;
-        let folder = parent.join(format!(".{}.binfuse-staging", name.to_string_lossy()));
         let lock = lock(&folder)?;
+        if let Ok(mut opened) = OPENED.lock() {
+            opened.push((target.clone(), is_folder));
+        }
         // The writers of a failed attempt may not have stopped yet, so each attempt has its own name.
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
         let staging = Self {
