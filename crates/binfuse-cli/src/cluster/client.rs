@@ -13,21 +13,15 @@ use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::catalog::Session;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{DataFusionError, Result, exec_datafusion_err, plan_err};
-use datafusion::datasource::memory::MemorySourceConfig;
-use datafusion::datasource::physical_plan::FileScanConfig;
 use datafusion::datasource::sink::DataSinkExec;
-use datafusion::datasource::source::DataSourceExec;
 use datafusion::execution::context::QueryPlanner;
 use datafusion::execution::{SendableRecordBatchStream, SessionStateBuilder, TaskContext};
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
+use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
-use datafusion::physical_plan::memory::LazyMemoryExec;
-use datafusion::physical_plan::placeholder_row::PlaceholderRowExec;
-use datafusion::physical_plan::recursive_query::RecursiveQueryExec;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
-use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
 use datafusion::prelude::SessionContext;
 use datafusion_proto::protobuf::PhysicalPlanNode;
@@ -35,7 +29,7 @@ use futures::{TryStreamExt, stream};
 use url::Url;
 
 use super::codec::Codec;
-use super::{ANY_MESSAGE, SCHEDULER_PORT, subqueries};
+use super::{ANY_MESSAGE, SCHEDULER_PORT, sendable, subqueries};
 use crate::failure;
 
 type Plan = Arc<dyn ExecutionPlan>;
@@ -90,16 +84,8 @@ impl Cluster {
 
     /// A plan that reads the results of `plan` from the cluster.
     async fn remote(&self, mut plan: Plan, session: &dyn Session) -> Result<Plan> {
-        let reads_files = plan.exists(|node| {
-            let scan = node.downcast_ref::<DataSourceExec>();
-            Ok(scan.is_some_and(|scan| scan.data_source().is::<FileScanConfig>()))
-        })?;
-        // SHOW TABLES, DELETE and the like.
-        if !reads_files && plan.exists(|node| Ok(is_known_only_here(node)))? {
+        if sendable::stays_with_client(&plan)? {
             return Ok(plan);
-        }
-        if plan.exists(|node| Ok(node.is::<RecursiveQueryExec>()))? {
-            return plan_err!("a recursive query cannot read files on a cluster");
         }
         // The client merges the partitions anyway.
         if let Some(merge) = plan.downcast_ref::<CoalescePartitionsExec>()
@@ -110,7 +96,7 @@ impl Cluster {
         let schema = plan.schema();
         let job = Job {
             address: self.address.clone(),
-            plan: with_streams_read(plan, session).await?,
+            plan: sendable::prepare(plan, session).await?,
             schema: schema.clone(),
         };
         let job = StreamingTableExec::try_new(schema, vec![Arc::new(job)], None, [], false, None);
@@ -131,6 +117,7 @@ impl QueryPlanner for Cluster {
             LogicalPlan::Analyze(_) => return plan_err!("EXPLAIN ANALYZE cannot use a cluster"),
             _ => {}
         }
+        sendable::check_windows(plan)?;
         let plan = subqueries::answer_all(plan, self, session).await?;
         let plan = local.create_physical_plan(&plan, session).await?;
         let Some(writer) = plan.downcast_ref::<DataSinkExec>() else {
@@ -141,39 +128,6 @@ impl QueryPlanner for Cluster {
             .map_children(|_| Ok(Transformed::yes(rows.clone())))?
             .data)
     }
-}
-
-fn is_known_only_here(node: &Plan) -> bool {
-    node.children().is_empty()
-        && !(node.is::<DataSourceExec>()
-            || node.is::<LazyMemoryExec>()
-            || node.is::<PlaceholderRowExec>())
-}
-
-/// `window_series` and `information_schema` cannot be sent, but their rows can.
-async fn with_streams_read(plan: Plan, session: &dyn Session) -> Result<Plan> {
-    if !plan.is::<StreamingTableExec>() {
-        let mut children = Vec::new();
-        for child in plan.children() {
-            children.push(Box::pin(with_streams_read(child.clone(), session)).await?);
-        }
-        return datafusion::physical_plan::replace_children_if_necessary(plan, children);
-    }
-    let (mut partitions, mut bytes) = (Vec::new(), 0);
-    for partition in 0..plan.output_partitioning().partition_count() {
-        let (mut rows, mut batches) = (plan.execute(partition, session.task_ctx())?, Vec::new());
-        while let Some(batch) = rows.try_next().await? {
-            bytes += batch.get_array_memory_size();
-            if bytes > ANY_MESSAGE as usize {
-                return plan_err!("a generated table is past the cluster's message limit");
-            }
-            batches.push(batch);
-        }
-        partitions.push(batches);
-    }
-    let table = MemorySourceConfig::try_new(&partitions, plan.schema(), None)?
-        .try_with_sort_information(Vec::from_iter(plan.output_ordering().cloned()))?;
-    Ok(DataSourceExec::from_data_source(table))
 }
 
 /// A plan that is submitted when its rows are asked for.
@@ -192,7 +146,8 @@ impl PartitionStream for Job {
     fn execute(&self, task: Arc<TaskContext>) -> SendableRecordBatchStream {
         let (address, plan) = (self.address.clone(), self.plan.clone());
         let results = async move {
-            let config = task.session_config();
+            // The client has split the files that can be. The scheduler cannot tell which those are.
+            let config = (task.session_config().clone()).with_repartition_file_scans(false);
             let results = execute_physical_plan::<PhysicalPlanNode>(
                 format!("http://{address}"),
                 &config.ballista_config(),

@@ -9,6 +9,7 @@ use datafusion::logical_expr::ScalarUDF;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion_proto::physical_plan::{PhysicalExtensionCodec, PhysicalProtoConverterExtension};
 
+use super::scans;
 use super::subqueries::Answer;
 
 #[derive(Debug, Default)]
@@ -31,7 +32,10 @@ impl PhysicalExtensionCodec for Codec {
         task: &TaskContext,
         converter: &dyn PhysicalProtoConverterExtension,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        self.0.try_decode(bytes, inputs, task, converter)
+        // The top of every task is one of Ballista's nodes, so all of its scans come through here.
+        let inputs = inputs.iter().map(scans::restore_compression);
+        let inputs = inputs.collect::<Result<Vec<_>>>()?;
+        self.0.try_decode(bytes, &inputs, task, converter)
     }
 
     fn try_encode_udf(&self, function: &ScalarUDF, bytes: &mut Vec<u8>) -> Result<()> {

@@ -6,6 +6,8 @@
 
 mod client;
 mod codec;
+mod scans;
+mod sendable;
 mod servers;
 mod subqueries;
 

@@ -85,6 +85,10 @@ fn queries_give_the_local_answer() {
         "SELECT sum(x + (SELECT min(x) FROM 'in/' WHERE x > (SELECT avg(x) FROM 'in/'))) FROM 'in/'
          WHERE x NOT IN (SELECT x FROM 'in/0.parquet') AND (SELECT x FROM 'in/' WHERE x < 0) IS NULL",
         "SELECT x FROM 'in/' ORDER BY bucketize(x, [50]), x LIMIT 5",
+        // Ballista alone gives these extra rows.
+        "CREATE OR REPLACE TABLE few AS VALUES (1), (250), (5000); SELECT * FROM few LIMIT 1",
+        "SELECT column1, count(*), count(x) FROM few LEFT JOIN 'in/' ON x > column1 GROUP BY 1 ORDER BY 1",
+        "SELECT * FROM few WHERE NOT EXISTS (SELECT 1 FROM 'in/' WHERE x > column1)",
         "SELECT table_name FROM information_schema.tables WHERE table_name = 'tiers'",
     ];
     for fuse in [true, false] {
@@ -104,6 +108,50 @@ fn queries_give_the_local_answer() {
         .run(&copy(FAILING, target))
         .fails_with(&["on the cluster", "DivideByZero"]);
     assert_eq!(place.contents("out"), before);
+}
+
+#[test]
+fn what_ballista_would_drop_is_restored_or_refused() {
+    let place = Place::new();
+    let cluster = Cluster::start(&place, &[]);
+    let gzip = "OPTIONS ('format.compression' 'gzip')";
+    for format in ["csv", "json"] {
+        let (name, options) = (
+            format!("in.{format}.gz"),
+            format!("STORED AS {format} {gzip}"),
+        );
+        cluster.gives_the_local_answer(&format!(
+            "SET datafusion.optimizer.repartition_file_min_size = 1;
+             COPY ({}) TO '{name}' {options};
+             SELECT part, sum(x) FROM '{name}' GROUP BY part ORDER BY part",
+            rows(100)
+        ));
+    }
+    fs::copy(place.path("in.csv.gz"), place.path("in.dat")).unwrap();
+    place.write("bars.csv", "x|1|2|");
+    let external = |file, options| {
+        format!(
+            "CREATE EXTERNAL TABLE t (x INT) STORED AS CSV LOCATION '{file}' {options}; SELECT * FROM t"
+        )
+    };
+    let refused = [
+        (external("in.dat", gzip), "must end in its compression"),
+        (
+            external("bars.csv", "OPTIONS ('format.terminator' '|')"),
+            "format.terminator",
+        ),
+        (
+            "SELECT sum(x) FILTER (WHERE x > 3) OVER () FROM 'in.csv.gz'".to_owned(),
+            "FILTER on a window",
+        ),
+        (
+            "SELECT * FROM 'in.csv.gz' LIMIT 4294967297".to_owned(),
+            "below 2^32",
+        ),
+    ];
+    for (script, cause) in refused {
+        cluster.run(&script).fails_with(&[cause]);
+    }
 }
 
 #[test]
