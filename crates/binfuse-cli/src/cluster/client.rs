@@ -29,7 +29,7 @@ use futures::{TryStreamExt, stream};
 use url::Url;
 
 use super::codec::Codec;
-use super::{ANY_MESSAGE, SCHEDULER_PORT, sendable, subqueries};
+use super::{ANY_MESSAGE, SCHEDULER_PORT, sendable, subqueries, windows};
 use crate::failure;
 
 type Plan = Arc<dyn ExecutionPlan>;
@@ -117,7 +117,7 @@ impl QueryPlanner for Cluster {
             LogicalPlan::Analyze(_) => return plan_err!("EXPLAIN ANALYZE cannot use a cluster"),
             _ => {}
         }
-        sendable::check_windows(plan)?;
+        let plan = windows::pin_all(plan.clone())?;
         let plan = subqueries::answer_all(plan, self, session).await?;
         let plan = local.create_physical_plan(&plan, session).await?;
         let Some(writer) = plan.downcast_ref::<DataSinkExec>() else {

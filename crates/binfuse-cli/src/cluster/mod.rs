@@ -10,6 +10,7 @@ mod scans;
 mod sendable;
 mod servers;
 mod subqueries;
+mod windows;
 
 pub use client::{Cluster, repeat_if_results_are_lost};
 pub use servers::{Executor, Scheduler};

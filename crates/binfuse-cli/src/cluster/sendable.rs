@@ -7,7 +7,6 @@ use datafusion::common::tree_node::TreeNode;
 use datafusion::common::{JoinType, Result, plan_err};
 use datafusion::datasource::memory::MemorySourceConfig;
 use datafusion::datasource::source::DataSourceExec;
-use datafusion::logical_expr::{Expr, LogicalPlan};
 use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use datafusion::physical_plan::joins::NestedLoopJoinExec;
 use datafusion::physical_plan::limit::{GlobalLimitExec, LocalLimitExec};
@@ -68,27 +67,6 @@ pub(super) async fn prepare(plan: Plan, session: &dyn Session) -> Result<Plan> {
 fn scans_memory(plan: &Plan) -> bool {
     let scan = plan.downcast_ref::<DataSourceExec>();
     scan.is_some_and(|scan| scan.data_source().is::<MemorySourceConfig>())
-}
-
-/// The encoding of a window function leaves out its filter.
-pub(super) fn check_windows(plan: &LogicalPlan) -> Result<()> {
-    let has_filter = |expr: &Expr| {
-        expr.exists(|part| {
-            Ok(matches!(part, Expr::WindowFunction(call) if call.params.filter.is_some()))
-        })
-    };
-    let is_filtered = |node: &LogicalPlan| match node {
-        LogicalPlan::Window(window) => {
-            (window.window_expr.iter()).try_fold(false, |any, expr| Ok(any || has_filter(expr)?))
-        }
-        _ => Ok(false),
-    };
-    match plan.exists(is_filtered)? {
-        true => {
-            plan_err!("a cluster cannot run FILTER on a window function; use CASE in its argument")
-        }
-        false => Ok(()),
-    }
 }
 
 /// Such a join has to be one task. Otherwise each reports the left rows that it alone did not match.

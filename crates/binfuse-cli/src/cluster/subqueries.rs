@@ -23,7 +23,7 @@ use super::Cluster;
 
 /// The plan is optimised, so its correlated subqueries have become joins.
 pub(super) async fn answer_all(
-    plan: &LogicalPlan,
+    plan: LogicalPlan,
     cluster: &Cluster,
     session: &dyn Session,
 ) -> Result<LogicalPlan> {
@@ -55,8 +55,7 @@ pub(super) async fn answer_all(
             None => Transformed::no(part),
         })
     };
-    (plan.clone())
-        .transform_up(|node| node.map_expressions(|expr| expr.transform_up(answer)))
+    plan.transform_up(|node| node.map_expressions(|expr| expr.transform_up(answer)))
         .data()
 }
 

@@ -127,6 +127,16 @@ fn what_ballista_would_drop_is_restored_or_refused() {
             rows(100)
         ));
     }
+    cluster.gives_the_local_answer(
+        "SELECT lag(x) OVER (ORDER BY x) AS a, lag(x) OVER (ORDER BY x DESC) AS b,
+                nth_value(x, 2) OVER (ORDER BY x DESC) AS c,
+                last_value(nullif(part, 0)) IGNORE NULLS OVER (ORDER BY x) AS d
+         FROM 'in.csv.gz' ORDER BY x",
+    );
+    cluster.gives_the_local_answer(
+        "SET datafusion.execution.time_zone = 'Asia/Tokyo';
+         SELECT date_part('hour', to_timestamp(value)) FROM range(2)",
+    );
     fs::copy(place.path("in.csv.gz"), place.path("in.dat")).unwrap();
     place.write("bars.csv", "x|1|2|");
     let external = |file, options| {
