@@ -77,6 +77,10 @@ fn session(mode: Mode) -> Session {
     "SELECT CASE WHEN f64 < 1 THEN f64 * 0.1 WHEN f64 < 2 THEN f64 * 0.2 WHEN f64 < 3 THEN f64 * 0.3 ELSE f64 * 0.4 END FROM t",
     "fused(f64 * gather([0.1, 0.2, 0.3, 0.4, 0.4], search(f64, [>= 1.0, >= 2.0, >= 3.0])),"
 )]
+#[case::a_choice_between_views(
+    "SELECT CASE WHEN flag THEN word ELSE 'none' END FROM t",
+    "fused(where(flag, word, 'none'),"
+)]
 #[tokio::test]
 async fn fuses(#[case] query: &str, #[case] expected: &str) {
     let plan = session(Mode::Fused).plan(query).await;
@@ -91,7 +95,9 @@ async fn fuses(#[case] query: &str, #[case] expected: &str) {
 #[case::a_branch_that_can_fail(
     "SELECT CASE WHEN word <> 'x' THEN CAST(word AS INT) ELSE 0 END FROM t"
 )]
-#[case::a_choice_between_strings("SELECT CASE WHEN flag THEN word ELSE 'none' END FROM t")]
+#[case::a_choice_between_literal_strings(
+    "SELECT CASE WHEN flag THEN 'some' ELSE 'none' END FROM t"
+)]
 #[case::decimal_arithmetic("SELECT CASE WHEN flag THEN price * price ELSE 0 END FROM t")]
 #[case::a_known_order(
     "SELECT i8 FROM (SELECT * FROM t ORDER BY i64 LIMIT 99) ORDER BY i64 + 1 + i64 + 2 + i64"
