@@ -34,9 +34,11 @@ mod resident;
 mod rows;
 mod runtime;
 mod tables;
+mod threads;
 
 pub use card::{CardMemory, Strided};
 pub use error::Error;
 pub use gpu::Gpu;
 pub use resident::Resident;
-pub use runtime::{Found, Runtime, discover};
+pub use rows::row_numbers;
+pub use runtime::{Found, Runtime, discover, has_cuda_driver};

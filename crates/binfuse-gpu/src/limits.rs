@@ -1,11 +1,10 @@
 //! What a device can do, and the one check of a program against it.
 
 use binfuse_plan::program::{Binary, Lane, Op, Program, Step, Unary};
-use cubecl::ir::{DeviceProperties, ElemType, FloatKind, UIntKind};
 
 use crate::Error;
 use crate::index::MOST_EDGES;
-use crate::kernel::{self, TILE_ROWS, width};
+use crate::kernel::{self, Steps, TILE_ROWS, width};
 use crate::rows::{CHUNK_BYTES, Layout};
 use crate::tables::Use;
 
@@ -14,7 +13,7 @@ use crate::tables::Use;
 const MOST_STEPS: usize = 1024;
 
 /// CUDA passes 4 KiB to a kernel.
-const MOST_ARGUMENT_BYTES: usize = 4096;
+pub const MOST_ARGUMENT_BYTES: usize = 4096;
 
 /// For each buffer, CubeCL passes a pointer and two lengths.
 const ARGUMENT_BYTES_PER_BUFFER: usize = 16;
@@ -22,36 +21,71 @@ const ARGUMENT_BYTES_PER_BUFFER: usize = 16;
 /// The kernel counts 32-bit words in 32 bits.
 const MOST_ADDRESSABLE_BYTES: u64 = 4 << 32;
 
+/// A thread's number, times the two loads that 64-bit rows take, fits 32 bits.
+const MOST_TILES: usize = 1 << 23;
+
+/// What a kernel may rely on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Dialect {
+    /// Whether a buffer of words can also be read and written several words at a time.
+    pub has_vector_access: bool,
+    /// Whether any address can be a buffer. If not, all columns share one and all outputs another.
+    pub has_addresses: bool,
+    /// Whether floats follow IEEE 754, with its NaNs and denormals.
+    pub has_exact_floats: bool,
+}
+
 /// A device's abilities.
 #[derive(Clone, Debug)]
 pub struct Limits {
+    pub dialect: Dialect,
     has_64_bit_integers: bool,
-    pub has_64_bit_floats: bool,
-    /// Whether a buffer of words can also be read and written several words at a time.
-    pub has_vector_access: bool,
+    has_64_bit_floats: bool,
     most_buffers: usize,
-    most_tiles: usize,
+    pub most_tiles: usize,
     pub most_buffer_bytes: usize,
 }
 
 impl Limits {
-    pub fn of(properties: &DeviceProperties) -> Self {
+    #[cfg(feature = "cuda")]
+    pub fn cuda() -> Self {
+        Self {
+            dialect: Dialect {
+                has_vector_access: true,
+                has_addresses: true,
+                has_exact_floats: true,
+            },
+            has_64_bit_integers: true,
+            has_64_bit_floats: true,
+            most_buffers: usize::MAX,
+            most_tiles: MOST_TILES,
+            most_buffer_bytes: usize::try_from(MOST_ADDRESSABLE_BYTES).unwrap_or(usize::MAX),
+        }
+    }
+
+    #[cfg(feature = "wgpu")]
+    pub fn of(properties: &cubecl::ir::DeviceProperties) -> Self {
+        use cubecl::ir::{ElemType, FloatKind, UIntKind};
+
         let memory = &properties.memory;
         let page = memory.max_page_size.min(MOST_ADDRESSABLE_BYTES);
         Self {
+            dialect: Dialect {
+                has_vector_access: properties.features.memory_reinterpret,
+                has_addresses: false,
+                has_exact_floats: false,
+            },
             has_64_bit_integers: properties.supports_type(ElemType::UInt(UIntKind::U64)),
             has_64_bit_floats: properties.supports_type(ElemType::Float(FloatKind::F64)),
-            has_vector_access: properties.features.memory_reinterpret,
             most_buffers: properties.hardware.max_bindings as usize,
-            // A thread's number, times the two loads that 64-bit rows take, fits 32 bits.
-            most_tiles: (properties.hardware.max_cube_count.0 as usize).min(1 << 23),
+            most_tiles: (properties.hardware.max_cube_count.0 as usize).min(MOST_TILES),
             most_buffer_bytes: usize::try_from(page - page % memory.alignment)
                 .unwrap_or(usize::MAX),
         }
     }
 
     /// Refuses a program that the device cannot run on `rows` rows in one launch.
-    pub fn check(&self, program: &Program, rows: usize) -> Result<(), Error> {
+    pub fn check(&self, program: &Program, kernel: &Steps, rows: usize) -> Result<(), Error> {
         let within = |what: &str, needed: usize, most: usize| {
             if needed <= most {
                 return Ok(());
@@ -75,13 +109,12 @@ impl Limits {
             return lacks("64-bit float arithmetic");
         }
 
-        let tables = Use::all(steps);
-        let buffers = kernel::ROW_BUFFERS + tables.len();
+        let buffers = kernel.buffer_count();
         within("buffers", buffers, self.most_buffers)?;
-        let words = kernel::argument_count(program).next_multiple_of(2);
+        let words = kernel::argument_count(program, kernel).next_multiple_of(2);
         let arguments = words * size_of::<u32>() + buffers * ARGUMENT_BYTES_PER_BUFFER;
         within("bytes of arguments", arguments, MOST_ARGUMENT_BYTES)?;
-        for table in tables {
+        for &table in &kernel.tables {
             if let Use::Search(edges) = table {
                 within("edges", program.tables[edges].column.len, MOST_EDGES)?;
             }
@@ -92,7 +125,7 @@ impl Limits {
             )?;
         }
 
-        let row_bytes = |rows| Layout::of(program, rows).largest_buffer();
+        let row_bytes = |rows| Layout::of(kernel, rows).largest_buffer();
         within(
             "bytes for a tile of rows",
             row_bytes(TILE_ROWS),

@@ -1,29 +1,34 @@
 //! How rows lie in memory. All columns share one device buffer and all outputs another, so their
-//! number costs no bindings and no extra transfers.
+//! number costs no extra transfers.
 
 use std::ops::Range;
 
 use arrow::buffer::Buffer;
-use binfuse_plan::program::{Column, Op, Program, Storage};
+use binfuse_plan::program::{Column, Program, Storage};
 
-use crate::device::Part;
+use crate::device::{Memory, Part};
 use crate::error::Error;
-use crate::kernel::TILE_ROWS;
+use crate::kernel::{Steps, TILE_ROWS};
 
 /// The most bytes that go to the device, or come back, for one launch on host data.
 pub const CHUNK_BYTES: usize = 4 << 20;
 
+/// A column of `I64` that holds each row's number. The device counts them, so nothing is sent.
+pub fn row_numbers() -> Column {
+    Column {
+        storage: Storage::I64,
+        bytes: Buffer::default(),
+        len: usize::MAX,
+    }
+}
+
+pub fn is_row_numbers(column: &Column) -> bool {
+    column.len == usize::MAX
+}
+
 /// The bytes that `rows` values take.
 pub fn byte_count(storage: Storage, rows: usize) -> usize {
     (rows * storage.bits()).div_ceil(8)
-}
-
-/// The columns that a program loads, in the order of its steps.
-fn loaded(program: &Program) -> impl Iterator<Item = &Column> {
-    program.steps.iter().filter_map(|step| match step.op {
-        Op::Load(column) => Some(&program.columns[column]),
-        _ => None,
-    })
 }
 
 /// Runs of values, end to end in one buffer.
@@ -34,23 +39,22 @@ pub struct Packing {
 }
 
 impl Packing {
-    /// Pads each run to whole tiles, so that the kernel checks no bounds.
+    /// Pads each run to whole tiles, at least one, so that the kernel checks no bounds.
     fn new(runs: impl Iterator<Item = Storage>, rows: usize) -> Self {
         let (mut offsets, mut size) = (Vec::new(), 0);
         for storage in runs {
             offsets.push(size);
-            size += byte_count(storage, rows.next_multiple_of(TILE_ROWS));
+            size += byte_count(storage, rows.max(1).next_multiple_of(TILE_ROWS));
         }
         // A buffer cannot be empty, though a program may load nothing.
         let size = size.max(size_of::<u32>());
         Self { offsets, size }
     }
 
-    pub fn parts<Bytes>(&self, runs: impl IntoIterator<Item = Bytes>) -> Vec<Part<Bytes>> {
-        let placed = self.offsets.iter().zip(runs);
-        placed
-            .map(|(&offset, bytes)| Part { offset, bytes })
-            .collect()
+    /// Where each run starts in a buffer.
+    pub fn places(&self, buffer: &Memory) -> Vec<Memory> {
+        let offsets = self.offsets.iter();
+        offsets.map(|offset| buffer.at(*offset)).collect()
     }
 }
 
@@ -61,32 +65,43 @@ pub struct Layout {
 }
 
 impl Layout {
-    pub fn of(program: &Program, rows: usize) -> Self {
+    pub fn of(kernel: &Steps, rows: usize) -> Self {
         Self {
-            columns: Packing::new(loaded(program).map(|column| column.storage), rows),
-            outputs: Packing::new(program.outputs.iter().map(|output| output.storage), rows),
+            columns: Packing::new(kernel.loaded().map(|(_, storage)| storage), rows),
+            outputs: Packing::new(kernel.outputs.iter().map(|output| output.storage), rows),
         }
     }
 
     pub fn largest_buffer(&self) -> usize {
         self.columns.size.max(self.outputs.size)
     }
+
+    /// The bytes of each loaded column over a range of rows that starts on a tile.
+    pub fn parts<'a>(
+        &self,
+        program: &'a Program,
+        kernel: &Steps,
+        rows: &Range<usize>,
+    ) -> Result<Vec<Part<'a>>, Error> {
+        let part = |((number, storage), &offset): ((usize, Storage), &usize)| {
+            let column: &Column = &program.columns[number];
+            let bytes = byte_count(storage, rows.start)..byte_count(storage, rows.end);
+            match column.bytes.get(bytes).filter(|_| rows.end <= column.len) {
+                Some(bytes) => Ok(Part { offset, bytes }),
+                None => Err(Error::Failed(format!(
+                    "a column ends after {} rows",
+                    column.len
+                ))),
+            }
+        };
+        kernel.loaded().zip(&self.columns.offsets).map(part).collect()
+    }
 }
 
-/// The most rows, in whole tiles, that fit a chunk.
-pub fn chunk_rows(program: &Program) -> usize {
-    let tile_bytes = Layout::of(program, TILE_ROWS).largest_buffer();
-    (CHUNK_BYTES / tile_bytes).max(1) * TILE_ROWS
-}
-
-/// The bytes of each loaded column over a range of rows that starts on a tile.
-pub fn column_bytes<'a>(program: &'a Program, rows: &Range<usize>) -> Result<Vec<&'a [u8]>, Error> {
-    let slice = |column: &'a Column| {
-        let bytes = byte_count(column.storage, rows.start)..byte_count(column.storage, rows.end);
-        let slice = column.bytes.get(bytes).filter(|_| rows.end <= column.len);
-        slice.ok_or_else(|| Error::Failed(format!("a column ends after {} rows", column.len)))
-    };
-    loaded(program).map(slice).collect()
+/// The most rows, in whole tiles, that fit `bytes` in each direction.
+pub fn rows_within(kernel: &Steps, bytes: usize) -> usize {
+    let tile_bytes = Layout::of(kernel, TILE_ROWS).largest_buffer();
+    (bytes / tile_bytes).max(1) * TILE_ROWS
 }
 
 /// One output in host memory.
@@ -120,18 +135,7 @@ impl HostOutput {
         &mut bytemuck::cast_slice_mut(&mut self.words)[..byte_count(self.storage, self.rows)]
     }
 
-    /// The bytes of each chunk of `rows` rows.
-    pub fn chunks(&mut self, rows: usize) -> impl Iterator<Item = &mut [u8]> {
-        let size = byte_count(self.storage, rows);
-        self.bytes().chunks_mut(size)
-    }
-
-    pub fn finish(mut self) -> Buffer {
-        // The spare bits of a bitmap were computed from padding.
-        let used_bits = self.rows * self.storage.bits() % 8;
-        if let (1.., Some(last)) = (used_bits, self.bytes().last_mut()) {
-            *last &= (1 << used_bits) - 1;
-        }
+    pub fn finish(self) -> Buffer {
         Buffer::from_vec(self.words).slice_with_length(0, byte_count(self.storage, self.rows))
     }
 }

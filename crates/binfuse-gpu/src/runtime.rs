@@ -58,6 +58,11 @@ pub struct Found {
     pub status: Result<String, Error>,
 }
 
+/// Whether NVIDIA's driver is installed. Unlike [`discover`], this does not start it.
+pub fn has_cuda_driver() -> bool {
+    device::cuda::has_driver()
+}
+
 /// Every CUDA card, then wgpu's adapter, without starting any. Where there is no CUDA card,
 /// `cuda:0` is listed with the reason.
 pub fn discover() -> Vec<Found> {

@@ -1,13 +1,13 @@
 //! Keeps tables and their search indexes on a device.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
-use binfuse_plan::program::{Op, Program, Step};
-use cubecl::server::Handle;
+use arrow::buffer::Buffer;
+use binfuse_plan::program::{Column, Op, Program, Step, Storage, Table};
 
 use crate::Error;
-use crate::device::{Device, Part};
-use crate::index::{self, Header, Index};
+use crate::device::{Device, Memory, Part};
+use crate::index::{self, Header};
 use crate::rows::byte_count;
 
 /// One of a program's tables in the form that a step reads. Each takes a buffer.
@@ -20,7 +20,7 @@ pub enum Use {
 /// A table on a device. One that is gathered from has no header.
 #[derive(Clone)]
 pub struct DeviceTable {
-    pub buffer: Handle,
+    pub buffer: Memory,
     pub header: Option<Header>,
 }
 
@@ -29,6 +29,27 @@ pub struct DeviceTable {
 struct Copies {
     searched: Mutex<Option<DeviceTable>>,
     gathered: Mutex<Option<DeviceTable>>,
+    /// The values of a table that has none on the host.
+    resident: Option<Memory>,
+}
+
+/// Devices are never closed, so an address names one for good.
+fn identity(device: &dyn Device) -> usize {
+    std::ptr::from_ref(device).addr()
+}
+
+/// A table whose values are on this device only.
+pub fn resident(device: &dyn Device, values: Memory, storage: Storage, len: usize) -> Arc<Table> {
+    let table = Table::new(Column {
+        storage,
+        bytes: Buffer::default(),
+        len,
+    });
+    table.derived(identity(device), || Copies {
+        resident: Some(values),
+        ..Copies::default()
+    });
+    table
 }
 
 impl Use {
@@ -62,9 +83,7 @@ impl Use {
     /// The device's copy, made by the first caller while the others wait.
     pub fn on(self, device: &dyn Device, program: &Program) -> Result<DeviceTable, Error> {
         let (Self::Search(table) | Self::Gather(table)) = self;
-        // Devices are never closed, so an address names one for good.
-        let owner = std::ptr::from_ref(device).addr();
-        let copies = program.tables[table].derived(owner, Copies::default);
+        let copies = program.tables[table].derived(identity(device), Copies::default);
         let place = match self {
             Self::Search(_) => &copies.searched,
             Self::Gather(_) => &copies.gathered,
@@ -78,24 +97,19 @@ impl Use {
         if column.len == 0 {
             return Err(Error::Failed("a program reads an empty table".into()));
         }
-        let upload = |size, bytes| device.upload(size, &[Part { offset: 0, bytes }]);
-        let copy = match self {
-            Self::Search(_) => {
-                let index = Index::build(column, device.limits().most_buffer_bytes);
-                let bytes = bytemuck::cast_slice(&index.words);
-                DeviceTable {
-                    buffer: upload(bytes.len(), bytes)?,
-                    header: Some(index.header),
-                }
+        let (buffer, header) = match (self, &copies.resident) {
+            (Self::Search(_), resident) => {
+                let (index, header) = index::build(device, column, resident.as_ref())?;
+                (index, Some(header))
             }
-            Self::Gather(_) => {
+            (Self::Gather(_), Some(values)) => (values.clone(), None),
+            (Self::Gather(_), None) => {
                 let bytes = &column.bytes[..byte_count(column.storage, column.len)];
-                DeviceTable {
-                    buffer: upload(self.least_bytes(program), bytes)?,
-                    header: None,
-                }
+                let values = [Part { offset: 0, bytes }];
+                (device.upload(self.least_bytes(program), &values)?, None)
             }
         };
+        let copy = DeviceTable { buffer, header };
         Ok(place.insert(copy).clone())
     }
 }

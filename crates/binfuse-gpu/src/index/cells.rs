@@ -26,8 +26,14 @@ impl Cells {
         (self.span >> self.shift) as usize + 1
     }
 
-    fn of(self, key: u64) -> usize {
+    pub fn of(self, key: u64) -> usize {
         ((key - self.lowest) >> self.shift) as usize
+    }
+
+    /// The lowest and highest key of a cell.
+    pub fn bounds(self, cell: usize) -> [u64; 2] {
+        let first = (cell as u64) << self.shift;
+        [first, (first | ((1 << self.shift) - 1)).min(self.span)].map(|key| self.lowest + key)
     }
 
     /// For every cell, the number of keys before it and the keys in it.

@@ -1,4 +1,4 @@
-//! Builds a search index on the host. `kernel/search.rs` reads it.
+//! Builds a search index. `kernel/search.rs` reads it.
 //!
 //! Edges become unsigned keys of the same order. The index narrows a key to a range of edges,
 //! nearly always an empty one, and a binary search finishes. A search is bound by its scattered
@@ -19,15 +19,24 @@
 //! | Leaf | edges before it, three words of fields |
 //! | Crowded leaf | edges before it \| `CROWDED`, edges up to its end, two unused |
 //!
-//! The buffer holds the root, the other nodes and the keys, in that order.
+//! The buffer holds the root, the other branches, the leaves and the keys, in that order.
+//!
+//! The host plans the branches from a sample of the edges, and the device fills the leaves. So the
+//! host's work does not grow with the table, which need never leave the device. Any plan gives the
+//! right answers, since keys beyond a branch's span go to its outer leaves.
 
+mod branches;
 mod cells;
-mod nodes;
+mod sample;
 
-use binfuse_plan::program::{Column, Storage};
+use binfuse_plan::program::{Column, Lane};
 
-use crate::kernel::width;
+use crate::card::Strided;
+use crate::device::{Device, Memory, Part};
+use crate::kernel::{Indexing, Kernel, Launch, TILE_THREADS, width};
+use crate::Error;
 use cells::Cells;
+use sample::Sample;
 
 /// The words in a branch or a leaf.
 pub const NODE_WORDS: usize = 4;
@@ -37,7 +46,7 @@ const NODE_BYTES: usize = NODE_WORDS * size_of::<u32>();
 pub const PREFIX_BITS: u32 = 9;
 pub const FIELD_BITS: u32 = PREFIX_BITS + 1;
 pub const FIELDS_PER_WORD: usize = (u32::BITS / FIELD_BITS) as usize;
-const LEAF_EDGES: usize = (NODE_WORDS - 1) * FIELDS_PER_WORD;
+pub const LEAF_EDGES: usize = (NODE_WORDS - 1) * FIELDS_PER_WORD;
 
 /// Marks a leaf with more edges than fields.
 pub const CROWDED: u32 = 1 << 31;
@@ -72,10 +81,12 @@ pub struct Header {
     pub first_key: u32,
 }
 
-/// A search index, ready to upload.
-pub struct Index {
-    pub header: Header,
-    pub words: Vec<u32>,
+impl Header {
+    /// As a kernel's arguments.
+    pub fn words(self, lane: Lane) -> impl Iterator<Item = u32> {
+        let ends = words_of(self.lowest, lane).chain(words_of(self.highest, lane));
+        ends.chain([self.shift, self.has_leaves.into(), self.first_key])
+    }
 }
 
 /// The size of the smallest index of a table: one with a single leaf per branch.
@@ -86,17 +97,23 @@ pub fn least_bytes(table: &Column) -> usize {
     root + NODE_BYTES + keys
 }
 
-impl Index {
-    /// Indexes a sorted table that is not empty, in at most `most_bytes`.
-    pub fn build(table: &Column, most_bytes: usize) -> Self {
-        let keys = ordered_keys(table);
+/// The part of an index that the host writes.
+struct Plan {
+    header: Header,
+    words: Vec<u32>,
+    leaves: usize,
+}
+
+impl Plan {
+    /// For a table that is not empty, and an index of at most `most_bytes`.
+    fn new(table: &Column, sample: &Sample, most_bytes: usize) -> Self {
+        let keys = &sample.keys;
         let (lowest, highest) = (keys[0], keys[keys.len() - 1]);
-        let key_words = width(table.storage.lane()) as usize / 32;
-        let (buckets, has_leaves, mut words) = match spreading_buckets(&keys) {
+        let (buckets, words, leaves) = match sample.whole().and_then(spreading_buckets) {
             Some(buckets) => {
-                let starts = buckets.split(&keys).map(|(before, _)| before);
+                let starts = buckets.split(keys).map(|(before, _)| before);
                 let counts = starts.chain([keys.len()]).map(|count| count as u32);
-                (buckets, false, counts.collect())
+                (buckets, counts.collect(), 0)
             }
             None => {
                 let count = (2 * keys.len()).min(1 << MOST_BRANCH_BITS);
@@ -104,62 +121,95 @@ impl Index {
                 let room = most_bytes.saturating_sub(least_bytes(table)) / NODE_BYTES;
                 let spare = room
                     .min(MOST_SPARE_NODES)
-                    .min(MOST_NODES_PER_EDGE * keys.len());
-                (buckets, true, nodes::build(buckets, &keys, spare))
+                    .min(MOST_NODES_PER_EDGE * table.len);
+                let (words, leaves) = branches::plan(buckets, sample, spare);
+                (buckets, words, leaves)
             }
         };
-
-        words.resize(words.len().next_multiple_of(key_words), 0);
-        let first_key = (words.len() / key_words) as u32;
-        // A leaf's unused fields can tie, and so stretch a range past the last edge.
-        let padded = keys.into_iter().chain([u64::MAX; LEAF_EDGES]);
-        words.extend(padded.flat_map(|key| split(key).into_iter().take(key_words)));
+        let key_words = width(table.storage.lane()) as usize / 32;
         let header = Header {
             lowest,
             highest,
             shift: buckets.shift,
-            has_leaves,
-            first_key,
+            has_leaves: leaves > 0,
+            first_key: (words.len() + leaves * NODE_WORDS).div_ceil(key_words) as u32,
         };
-        Self { header, words }
-    }
-}
-
-/// The low and high words.
-pub fn split(bits: u64) -> [u32; 2] {
-    [bits as u32, (bits >> 32) as u32]
-}
-
-/// The host's half of `kernel::order::key`.
-fn ordered_keys(table: &Column) -> Vec<u64> {
-    fn map<T: bytemuck::Pod>(table: &Column, key: impl Fn(T) -> u64) -> Vec<u64> {
-        let values: &[T] = bytemuck::cast_slice(&table.bytes[..table.len * size_of::<T>()]);
-        values.iter().map(|value| key(*value)).collect()
-    }
-    let sign = 1_u64 << (width(table.storage.lane()) - 1);
-    let signed = |value: i64| sign.wrapping_add_signed(value);
-    let float = |bits: u64| {
-        if bits < sign {
-            sign + bits
-        } else {
-            sign - (bits - sign)
+        Self {
+            header,
+            words,
+            leaves,
         }
-    };
-    match table.storage {
-        Storage::Bool => (0..table.len)
-            .map(|row| u64::from(table.bytes[row / 8] >> (row % 8) & 1))
-            .collect(),
-        Storage::I8 => map(table, |value: i8| signed(value.into())),
-        Storage::U8 => map(table, |value: u8| signed(value.into())),
-        Storage::I16 => map(table, |value: i16| signed(value.into())),
-        Storage::U16 => map(table, |value: u16| signed(value.into())),
-        Storage::I32 => map(table, |value: i32| signed(value.into())),
-        Storage::I64 => map(table, signed),
-        Storage::U32 => map::<u32>(table, u64::from),
-        Storage::U64 => map::<u64>(table, u64::from),
-        Storage::F32 => map(table, |bits: u32| float(bits.into())),
-        Storage::F64 => map(table, float),
     }
+}
+
+/// Indexes a sorted table that is not empty. Its values are `resident`, or else in its column.
+pub fn build(
+    device: &dyn Device,
+    table: &Column,
+    resident: Option<&Memory>,
+) -> Result<(Memory, Header), Error> {
+    let (lane, limits) = (table.storage.lane(), device.limits());
+    let key_bytes = width(lane) as usize / 8;
+    let on_card = |values: &Memory, step: usize| Strided {
+        address: values.start,
+        width: table.storage.bits() / 8,
+        axes: vec![(table.len.div_ceil(step), (step * table.storage.bits() / 8) as isize)],
+    };
+    let sample = Sample::new(table, |step| {
+        let Some(values) = resident else {
+            return Ok(None);
+        };
+        let array = on_card(values, step);
+        let mut words = vec![0_u64; array.rows()];
+        let bytes = &mut bytemuck::cast_slice_mut(&mut words)[..array.rows() * array.width];
+        // SAFETY: these rows are among the table's.
+        unsafe { device.card()?.read_array(&array, bytes) }?;
+        Ok(Some(words.into()))
+    })?;
+    let Plan { header, words, leaves } = Plan::new(table, &sample, limits.most_buffer_bytes);
+
+    // A leaf's unused fields can tie, and so stretch a range past the last edge.
+    let (offset, padded) = (header.first_key as usize * key_bytes, table.len + LEAF_EDGES);
+    let keys: Option<Vec<u32>> = sample.whole().map(|keys| {
+        let padded = keys.iter().chain(&[u64::MAX; LEAF_EDGES]);
+        padded.flat_map(|key| words_of(*key, lane)).collect()
+    });
+    let values = match (&keys, resident) {
+        (Some(keys), _) => bytemuck::cast_slice(keys),
+        (None, None) => &table.bytes[..table.len * key_bytes],
+        (None, Some(_)) => &[],
+    };
+    let parts = [(0, bytemuck::cast_slice(&words)), (offset, values)];
+    let parts = parts.map(|(offset, bytes)| Part { offset, bytes });
+    let index = device.upload(offset + padded * key_bytes, &parts)?;
+    if let (None, Some(values)) = (&keys, resident) {
+        // SAFETY: the index has room for as many keys, which are as wide as the values.
+        unsafe { (device.card()?).copy(&index.at(offset), &on_card(values, 1), 0..table.len, true) }?;
+    }
+
+    let launch = |stage, first: usize, count: usize| Launch {
+        kernel: Kernel::Indexing(stage, lane, limits.dialect),
+        buffers: vec![index.clone()],
+        arguments: (header.words(lane))
+            .chain([table.len, first, first + count].map(|number| number as u32))
+            .collect(),
+        tiles: count.div_ceil(TILE_THREADS).min(limits.most_tiles).min(1 << 16) as u32,
+    };
+    let stages = [
+        keys.is_none().then(|| launch(Indexing::Keys, 0, padded)),
+        (leaves > 0).then(|| launch(Indexing::Leaves, words.len() / NODE_WORDS, leaves)),
+    ];
+    let stages: Vec<_> = stages.into_iter().flatten().collect();
+    if !stages.is_empty() {
+        device.run(&stages)?;
+    }
+    Ok((index, header))
+}
+
+/// The one or two words of a number in a lane, low first.
+pub fn words_of(bits: u64, lane: Lane) -> impl Iterator<Item = u32> {
+    let words = [bits as u32, (bits >> 32) as u32];
+    words.into_iter().take(width(lane) as usize / 32)
 }
 
 /// Buckets so fine that an edge seldom shares one, if a root of counts can have them.
@@ -168,21 +218,27 @@ fn spreading_buckets(keys: &[u64]) -> Option<Cells> {
     let sizes = keys.len().ilog2() + 3..=MOST_COUNT_BITS;
     let mut choices = sizes.map(|bits| Cells::at_most(1 << bits, lowest, highest));
     choices.find(|buckets| {
-        let sizes = buckets.split(keys).map(|(_, bucket)| bucket.len());
-        let neighbours: usize = sizes.map(|size| size * size.saturating_sub(1)).sum();
+        let shared = keys.chunk_by(|a, b| buckets.of(*a) == buckets.of(*b));
+        let neighbours: usize = shared.map(|keys| keys.len() * (keys.len() - 1)).sum();
         2 * neighbours <= keys.len()
     })
 }
 
 #[cfg(test)]
 mod tests {
+    use binfuse_plan::program::Storage;
+
     use super::*;
 
     #[test]
     fn an_index_keeps_within_its_room() {
-        let clustered = (0..100_000_u64).map(|edge| (edge / 50) << 52 | (edge % 50).pow(5));
+        let clustered = (0..100_000_u64).map(|edge| (edge / 500) << 52 | (edge % 500).pow(5));
         let table = Column::from_values(Storage::U64, clustered.collect::<Vec<_>>());
-        let size = |room| Index::build(&table, room).words.len() * size_of::<u32>();
+        let sample = Sample::new(&table, |_| Ok(None)).unwrap();
+        let size = |room| {
+            let keys = Plan::new(&table, &sample, room).header.first_key as usize;
+            (keys + table.len + LEAF_EDGES) * size_of::<u64>()
+        };
         let least = least_bytes(&table);
         for room in [least, least + 100_000, 2 * least] {
             assert!(size(room) <= room);

@@ -1,42 +1,59 @@
 //! Arithmetic and conversions that give the CPU's bits.
 
+use std::array;
+
 use binfuse_plan::program::{Binary, Lane, NanOrder, Relation, Unary};
 
 use super::code::{F32, F64, I32, I64, LONG, Operand, Value, WORD};
-use super::order::{compare, is_nan, sign_bit};
-use super::{bits_type, width};
+use super::order::{self, is_nan, sign_bit};
+use super::{Rows, THREAD_ROWS, bits_type, width};
 
 /// How many more bits of fraction `f64` has than `f32`.
 const EXTRA_FRACTION_BITS: u64 = (f64::MANTISSA_DIGITS - f32::MANTISSA_DIGITS) as u64;
 
-/// The two arguments that float arithmetic needs. Each is a word of zeros, but for its sign.
+/// What float arithmetic needs. Each argument is a word of zeros, but for its sign.
 #[derive(Clone, Copy)]
 pub struct Arithmetic<'a> {
     /// Always negative, which the GPU's compiler must not know.
     pub zero_sign: Value<'a>,
     /// The sign of the NaN that the host makes from numbers.
     pub nan_sign: Value<'a>,
+    pub has_exact_floats: bool,
 }
 
 impl<'a> Arithmetic<'a> {
-    pub fn unary(self, op: Unary, lane: Lane, x: Value<'a>) -> Value<'a> {
+    pub fn unary(self, op: Unary, lane: Lane, x: Rows<'a>) -> Rows<'a> {
         match op {
-            Unary::Not => !x,
-            Unary::Negate if lane.is_float() => x ^ sign_bit(lane),
-            Unary::Negate => 0.beside(x) - x,
-            Unary::SquareRoot => self.settle(as_float(x).square_root(), lane, &[x]),
+            Unary::Not => x.map(|x| !x),
+            Unary::Negate if lane.is_float() => x.map(|x| x ^ sign_bit(lane)),
+            Unary::Negate => x.map(|x| 0.beside(x) - x),
+            Unary::SquareRoot => self.settle(x.map(|x| as_float(x).square_root()), lane, &[x]),
         }
     }
 
-    pub fn binary(self, op: Binary, lane: Lane, left: Value<'a>, right: Value<'a>) -> Value<'a> {
-        let less = |a, b| compare(Relation::Less, NanOrder::Unordered, lane, a, b);
-        let float = |compute: &dyn Fn(Value<'a>, Value<'a>) -> Value<'a>| {
-            self.settle(
-                compute(as_float(left), as_float(right)),
-                lane,
-                &[left, right],
-            )
+    pub fn compare(
+        self,
+        relation: Relation,
+        order: NanOrder,
+        lane: Lane,
+        left: Value<'a>,
+        right: Value<'a>,
+    ) -> Value<'a> {
+        if self.has_exact_floats && lane.is_float() && order == NanOrder::Unordered {
+            return order::relate(relation, as_float(left), as_float(right));
+        }
+        order::compare(relation, order, lane, left, right)
+    }
+
+    pub fn binary(self, op: Binary, lane: Lane, left: Rows<'a>, right: Rows<'a>) -> Rows<'a> {
+        let each = |compute: &dyn Fn(Value<'a>, Value<'a>) -> Value<'a>| -> Rows<'a> {
+            array::from_fn(|row| compute(left[row], right[row]))
         };
+        let float = |compute: &dyn Fn(Value<'a>, Value<'a>) -> Value<'a>| {
+            let results = each(&|a, b| compute(as_float(a), as_float(b)));
+            self.settle(results, lane, &[left, right])
+        };
+        let less = |a, b| self.compare(Relation::Less, NanOrder::Unordered, lane, a, b);
         match op {
             Binary::Add if lane.is_float() => float(&|a, b| a + b),
             Binary::Subtract if lane.is_float() => float(&|a, b| a - b),
@@ -45,39 +62,54 @@ impl<'a> Arithmetic<'a> {
                 float(&|a, b| a.multiply_add(b, as_float(sign_in(self.zero_sign, lane))))
             }
             Binary::Divide if lane.is_float() => float(&|a, b| a / b),
-            Binary::Add => left + right,
-            Binary::Subtract => left - right,
-            Binary::Multiply => left * right,
-            Binary::Divide | Binary::Remainder => divide(op, lane, left, right),
-            Binary::Minimum => less(left, right).select(left, right),
-            Binary::Maximum => less(right, left).select(left, right),
-            Binary::And => left & right,
-            Binary::Or => left | right,
-            Binary::Xor => left ^ right,
-            Binary::ShiftLeft => left << (right.cast(WORD) & u64::from(width(lane) - 1)),
+            Binary::Add => each(&|a, b| a + b),
+            Binary::Subtract => each(&|a, b| a - b),
+            Binary::Multiply => each(&|a, b| a * b),
+            Binary::Divide | Binary::Remainder => each(&|a, b| divide(op, lane, a, b)),
+            Binary::Minimum => each(&|a, b| less(a, b).select(a, b)),
+            Binary::Maximum => each(&|a, b| less(b, a).select(a, b)),
+            Binary::And => each(&|a, b| a & b),
+            Binary::Or => each(&|a, b| a | b),
+            Binary::Xor => each(&|a, b| a ^ b),
+            Binary::ShiftLeft => each(&|a, b| a << (b.cast(WORD) & u64::from(width(lane) - 1))),
         }
     }
 
     /// Horner's rule, from the highest power down.
-    pub fn polynomial(self, x: Value<'a>, coefficients: &[Value<'a>]) -> Value<'a> {
+    pub fn polynomial(self, x: Rows<'a>, coefficients: &[Value<'a>]) -> Rows<'a> {
         let (highest, rest) = (coefficients[0], &coefficients[1..]);
         if rest.is_empty() {
-            return highest;
+            return [highest; THREAD_ROWS];
         }
-        let variable = as_float(x);
-        let step = |sum: Value<'a>, term: &Value<'a>| sum.multiply_add(variable, as_float(*term));
-        self.settle(rest.iter().fold(as_float(highest), step), Lane::F64, &[x])
+        let sums = x.map(as_float).map(|x| {
+            let step = |sum: Value<'a>, term: &Value<'a>| sum.multiply_add(x, as_float(*term));
+            rest.iter().fold(as_float(highest), step)
+        });
+        self.settle(sums, Lane::F64, &[x])
     }
 
-    /// The bits of a float result, with the NaN that the host would give: the first among the
+    /// The bits of float results, with the NaN that the host would give: the first among the
     /// operands, made quiet, or else its own.
-    fn settle(self, result: Value<'a>, lane: Lane, operands: &[Value<'a>]) -> Value<'a> {
-        let bits = result.reinterpret(bits_type(lane));
-        let fresh = sign_in(self.nan_sign, lane) | quiet_nan(lane);
-        let settled = is_nan(bits, lane).select(fresh, bits);
-        operands.iter().rev().fold(settled, |later, &operand| {
-            is_nan(operand, lane).select(operand | quiet_nan(lane), later)
-        })
+    fn settle(self, results: Rows<'a>, lane: Lane, operands: &[Rows<'a>]) -> Rows<'a> {
+        let bits = results.map(|result| result.reinterpret(bits_type(lane)));
+        let settled = |row: usize| {
+            let fresh = sign_in(self.nan_sign, lane) | quiet_nan(lane);
+            let own = is_nan(bits[row], lane).select(fresh, bits[row]);
+            operands.iter().rev().fold(own, |later, operand| {
+                is_nan(operand[row], lane).select(operand[row] | quiet_nan(lane), later)
+            })
+        };
+        if !self.has_exact_floats {
+            return array::from_fn(settled);
+        }
+        // Settling costs more than most operations, and here a NaN operand shows in the result.
+        let nans = results.map(|result| result.differs(result));
+        let has_nan = nans[1..].iter().fold(nans[0], |any, nan| any | *nan);
+        let outcomes = bits.map(Value::changeable);
+        has_nan.code.when(has_nan, || {
+            (0..THREAD_ROWS).for_each(|row| outcomes[row].set(settled(row)));
+        });
+        outcomes
     }
 }
 

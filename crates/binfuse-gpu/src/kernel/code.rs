@@ -104,10 +104,10 @@ impl Code {
         self.value(Variable::constant(ConstantValue::UInt(number), kind))
     }
 
-    /// A word that [`Value::set`] can change.
-    pub fn variable(&self) -> Value<'_> {
+    /// A value that [`Value::set`] can change.
+    pub fn variable(&self, kind: Type) -> Value<'_> {
         let scope = &mut self.builder.borrow_mut().scope;
-        let variable = *scope.create_local_restricted(WORD);
+        let variable = *scope.create_local_restricted(kind);
         scope.add_local_mut(variable);
         self.value(variable)
     }
@@ -239,6 +239,13 @@ impl<'a> Value<'a> {
     /// The same bits in another type.
     pub fn reinterpret(self, kind: Type) -> Self {
         self.code.compute(kind, Operator::Reinterpret(self.alone()))
+    }
+
+    /// A [`Code::variable`] that starts as this.
+    pub fn changeable(self) -> Self {
+        let variable = self.code.variable(self.kind());
+        variable.set(self);
+        variable
     }
 
     /// Assigns to a [`Code::variable`].

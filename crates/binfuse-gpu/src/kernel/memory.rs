@@ -20,6 +20,14 @@ pub fn join<'a>(words: &[Value<'a>]) -> Value<'a> {
     }
 }
 
+/// The words that [`join`] takes.
+pub fn split(value: Value) -> Vec<Value> {
+    match value.kind() == LONG {
+        true => vec![value.cast(WORD), (value >> 32).cast(WORD)],
+        false => vec![value],
+    }
+}
+
 /// The value in the low bits of a word, in its lane.
 fn widen(word: Value, storage: Storage) -> Value {
     let bits = word & ((1_u64 << storage.bits()) - 1);
@@ -41,35 +49,42 @@ pub fn gather<'a>(table: Words<'a>, storage: Storage, position: Value<'a>) -> Va
     widen(word >> (position % per_word * bits as u64), storage)
 }
 
-/// A thread's way to its own rows, which are consecutive. Offsets are in words.
+/// A column or an output: its buffer, and the words before it there.
+#[derive(Clone, Copy)]
+pub struct Run<'a> {
+    pub buffer: Words<'a>,
+    pub offset: Value<'a>,
+}
+
+/// A thread's way to its own rows, which are consecutive.
 pub struct RowAccess<'a> {
     code: &'a Code,
-    columns: Words<'a>,
-    outputs: Words<'a>,
     thread: Value<'a>,
 }
 
 impl<'a> RowAccess<'a> {
-    /// Declares the buffers of the columns and the outputs.
     pub fn new(code: &'a Code) -> Self {
         Self {
             code,
-            columns: code.input(),
-            outputs: code.output(),
             thread: code.builtin(Builtin::AbsolutePosX),
         }
     }
 
-    pub fn load(&self, offset: Value<'a>, storage: Storage) -> Rows<'a> {
+    /// The numbers of the rows, given that of the launch's first.
+    pub fn numbers(&self, first: Value<'a>) -> Rows<'a> {
+        let own = first + self.thread.cast(LONG) * THREAD_ROWS as u64;
+        array::from_fn(|row| own + row as u64)
+    }
+
+    pub fn load(&self, Run { buffer, offset }: Run<'a>, storage: Storage) -> Rows<'a> {
         let bits = storage.bits();
         let words = if storage == Storage::Bool {
             let threads = THREADS_PER_BITMAP_WORD as u64;
-            let word = self.columns.word(offset + self.thread / threads);
+            let word = buffer.word(offset + self.thread / threads);
             vec![word >> (self.thread % threads * THREAD_ROWS as u64)]
         } else {
             let count = THREAD_ROWS * bits / 32;
-            self.columns
-                .load(offset / count as u64 + self.thread, count)
+            buffer.load(offset / count as u64 + self.thread, count)
         };
         array::from_fn(|row| match bits {
             32 | 64 => join(&words[row * bits / 32..][..bits / 32]),
@@ -78,27 +93,22 @@ impl<'a> RowAccess<'a> {
     }
 
     /// Writes numbers of a lane.
-    pub fn store(&self, offset: Value<'a>, storage: Storage, lane: Lane, rows: Rows<'a>) {
+    pub fn store(&self, Run { buffer, offset }: Run<'a>, storage: Storage, lane: Lane, rows: Rows<'a>) {
         let bits = storage.bits();
         let rows = rows.map(|row| resize(row, lane, bits as u32));
         let words: Vec<_> = match bits {
-            64 => rows
-                .iter()
-                .flat_map(|&row| [row.cast(WORD), (row >> 32).cast(WORD)])
-                .collect(),
-            32 => rows.to_vec(),
+            32 | 64 => rows.into_iter().flat_map(split).collect(),
             _ => rows
                 .chunks(32 / bits)
                 .map(|rows| pack(rows, bits))
                 .collect(),
         };
-        self.outputs
-            .store(offset / words.len() as u64 + self.thread, &words);
+        buffer.store(offset / words.len() as u64 + self.thread, &words);
     }
 
     /// Writes a bitmap. Neighbouring threads share each word, so they pass their bits through
     /// `exchange`, which has a word for each thread of the tile, to the first of them.
-    pub fn store_bits(&self, offset: Value<'a>, exchange: Words<'a>, rows: Rows<'a>) {
+    pub fn store_bits(&self, Run { buffer, offset }: Run<'a>, exchange: Words<'a>, rows: Rows<'a>) {
         let (code, threads) = (self.code, THREADS_PER_BITMAP_WORD as u64);
         let place = self.thread % TILE_THREADS as u64;
         exchange.store(place, &[pack(&rows.map(|row| row.cast(WORD)), 1)]);
@@ -107,7 +117,7 @@ impl<'a> RowAccess<'a> {
             let shares: Vec<_> = (0..threads)
                 .map(|other| exchange.word(place + other))
                 .collect();
-            self.outputs.store(
+            buffer.store(
                 offset + self.thread / threads,
                 &[pack(&shares, THREAD_ROWS)],
             );

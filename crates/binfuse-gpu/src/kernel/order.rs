@@ -45,6 +45,15 @@ pub fn key(x: Value, lane: Lane, order: NanOrder) -> Value {
     }
 }
 
+/// The device's own comparison.
+pub fn relate<'a>(relation: Relation, left: Value<'a>, right: Value<'a>) -> Value<'a> {
+    match relation {
+        Relation::Equal => left.equals(right),
+        Relation::Less => left.below(right),
+        Relation::LessOrEqual => left.at_most(right),
+    }
+}
+
 pub fn compare<'a>(
     relation: Relation,
     order: NanOrder,
@@ -52,12 +61,7 @@ pub fn compare<'a>(
     left: Value<'a>,
     right: Value<'a>,
 ) -> Value<'a> {
-    let (left_key, right_key) = (key(left, lane, order), key(right, lane, order));
-    let holds = match relation {
-        Relation::Equal => left_key.equals(right_key),
-        Relation::Less => left_key.below(right_key),
-        Relation::LessOrEqual => left_key.at_most(right_key),
-    };
+    let holds = relate(relation, key(left, lane, order), key(right, lane, order));
     if lane.is_float() && order == NanOrder::Unordered {
         return holds & !(is_nan(left, lane) | is_nan(right, lane));
     }

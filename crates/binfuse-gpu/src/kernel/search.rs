@@ -2,9 +2,11 @@
 
 use std::array;
 
-use super::code::{Value, WORD, Words};
+use binfuse_plan::program::Lane;
+
+use super::code::{Code, Value, WORD, Words};
 use super::memory::join;
-use super::{Rows, THREAD_ROWS};
+use super::{Rows, THREAD_ROWS, number};
 use crate::index::{
     CROWDED, FIELD_BITS, FIELDS_PER_WORD, FORKS, NODE_WORDS, PREFIX_BITS, SHIFT_BITS,
 };
@@ -16,10 +18,10 @@ const FIELD_ONES: u64 =
 /// An index and its [`Header`](crate::index::Header), as the kernel sees them.
 pub struct Search<'a> {
     pub index: Words<'a>,
-    pub lowest: Value<'a>,
-    pub highest: Value<'a>,
-    pub shift: Value<'a>,
-    pub has_leaves: Value<'a>,
+    lowest: Value<'a>,
+    highest: Value<'a>,
+    shift: Value<'a>,
+    has_leaves: Value<'a>,
     pub first_key: Value<'a>,
 }
 
@@ -27,22 +29,36 @@ pub struct Search<'a> {
 type Bounds<'a> = [Value<'a>; 2];
 
 /// A key's way through a branch.
-struct Place<'a> {
-    child: Value<'a>,
-    prefix: Value<'a>,
-    dropped_bits: Value<'a>,
+pub struct Place<'a> {
+    pub child: Value<'a>,
+    /// The cell, followed by the prefix.
+    pub position: Value<'a>,
+    pub prefix: Value<'a>,
+    pub shift: Value<'a>,
+    pub dropped_bits: Value<'a>,
 }
 
 impl<'a> Search<'a> {
+    /// Takes the next arguments as the header.
+    pub fn new(code: &'a Code, index: Words<'a>, lane: Lane) -> Self {
+        Self {
+            index,
+            lowest: number(code, lane),
+            highest: number(code, lane),
+            shift: code.argument(),
+            has_leaves: code.argument().differs(0),
+            first_key: code.argument(),
+        }
+    }
+
     /// How many edges are below each key.
     ///
     /// Each stage is written for all rows before the next, so that their reads are in flight
     /// together.
     pub fn count_below(&self, keys: Rows<'a>) -> Rows<'a> {
         let code = self.lowest.code;
-        let clamped = keys.map(|key| key.max(self.lowest).min(self.highest));
-        let buckets = clamped.map(|key| ((key - self.lowest) >> self.shift).cast(WORD));
-        let bounds = keys.map(|_| [code.variable(), code.variable()]);
+        let buckets = keys.map(|key| self.bucket(key));
+        let bounds = keys.map(|_| [code.variable(WORD), code.variable(WORD)]);
         let through_leaves = || {
             let roots = buckets.map(|bucket| self.index.load(bucket, NODE_WORDS));
             let branches: [_; THREAD_ROWS] =
@@ -63,17 +79,31 @@ impl<'a> Search<'a> {
             }
         };
         code.either(self.has_leaves, through_leaves, through_counts);
-        array::from_fn(|row| self.bisect(keys[row], bounds[row]))
+        array::from_fn(|row| bisect(bounds[row], |edge| self.key(edge).below(keys[row])))
     }
 
-    fn key_words(&self) -> usize {
+    pub fn key_words(&self) -> usize {
         self.lowest.kind().size() / size_of::<u32>()
+    }
+
+    /// The key of the edge with this number.
+    pub fn key(&self, edge: Value<'a>) -> Value<'a> {
+        join(&self.index.load(self.first_key + edge, self.key_words()))
+    }
+
+    fn bucket(&self, key: Value<'a>) -> Value<'a> {
+        ((key.max(self.lowest).min(self.highest) - self.lowest) >> self.shift).cast(WORD)
+    }
+
+    /// The branch above a key's leaf, and its way through that.
+    pub fn locate(&self, key: Value<'a>) -> ([Value<'a>; NODE_WORDS], Place<'a>) {
+        let branch = self.pass_forks(key, &self.index.load(self.bucket(key), NODE_WORDS));
+        (branch, self.place(key, &branch))
     }
 
     /// The first branch on a key's way whose children are leaves.
     fn pass_forks(&self, key: Value<'a>, root: &[Value<'a>]) -> [Value<'a>; NODE_WORDS] {
-        let branch = array::from_fn(|_| key.code.variable());
-        assign(&branch, root);
+        let branch = array::from_fn(|word| root[word].changeable());
         key.code.repeat_while(
             || branch[3].at_least(u64::from(FORKS)),
             || {
@@ -98,7 +128,9 @@ impl<'a> Search<'a> {
         let cell = position >> prefix_bits;
         Place {
             child: first_child + cell,
+            position,
             prefix: position - (cell << prefix_bits),
+            shift,
             dropped_bits,
         }
     }
@@ -109,6 +141,7 @@ impl<'a> Search<'a> {
             child,
             prefix,
             dropped_bits,
+            ..
         }: Place<'a>,
     ) -> Bounds<'a> {
         let leaf = self.index.load(child, NODE_WORDS);
@@ -122,19 +155,18 @@ impl<'a> Search<'a> {
             is_crowded.select(leaf[1], high),
         ]
     }
+}
 
-    /// Closes bounds that are variables.
-    fn bisect(&self, key: Value<'a>, [low, high]: Bounds<'a>) -> Value<'a> {
-        let halve = || {
-            let middle = (low + high) >> 1;
-            let edge = join(&self.index.load(self.first_key + middle, self.key_words()));
-            let is_below = edge.below(key);
-            low.set(is_below.select(middle + 1, low));
-            high.set(is_below.select(high, middle));
-        };
-        key.code.repeat_while(|| low.below(high), halve);
-        low
-    }
+/// The first edge within bounds, which are variables, that is not before.
+pub fn bisect<'a>([low, high]: Bounds<'a>, is_before: impl FnOnce(Value<'a>) -> Value<'a>) -> Value<'a> {
+    let halve = || {
+        let middle = (low + high) >> 1;
+        let is_before = is_before(middle);
+        low.set(is_before.select(middle + 1, low));
+        high.set(is_before.select(high, middle));
+    };
+    low.code.repeat_while(|| low.below(high), halve);
+    low
 }
 
 fn assign<'a>(variables: &[Value<'a>], values: &[Value<'a>]) {
