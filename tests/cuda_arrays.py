@@ -5,6 +5,9 @@ import os
 os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
 
 import unittest
+from concurrent.futures import ThreadPoolExecutor
+from itertools import product
+from unittest import mock
 
 import cupy
 import jax
@@ -14,6 +17,7 @@ from numpy.testing import assert_array_equal
 
 import binfuse
 from binfuse import array
+from binfuse.array._cuda import CudaArray
 
 jax.config.update("jax_enable_x64", True)
 RNG = np.random.default_rng(1)
@@ -51,6 +55,66 @@ class CudaArrays(unittest.TestCase):
             host(array.searchsorted(cupy.asarray(EDGES), 0.5)), np.searchsorted(EDGES, 0.5)
         )
         self.assertEqual(host(array.searchsorted([1], x[:0])).shape, (0, 2, 999))
+
+    def test_large_and_batched_edges_are_searched_in_place(self):
+        for dtype in ["i1", "u2", "i4", "u4", "i8", "u8", "f4", "f8"]:
+            values = RNG.integers(0, 256, 8 * 60_000, dtype="u1").view(dtype)[:60_000]
+            if dtype[0] == "f":
+                ends = [np.nan, -np.nan, np.inf, -np.inf, 0.0, -0.0, np.finfo(dtype).max]
+                ends += [-np.finfo(dtype).smallest_subnormal]
+            else:
+                ends = [np.iinfo(dtype).min, np.iinfo(dtype).max, 0]
+            values[::1000] = np.resize(np.array(ends, dtype), 60)
+            for shape, side in product([(), (3, 2)], ["left", "right"]):
+                x = values[:54_006].reshape(*shape, -1)
+                edges = np.sort(values[30_000:].reshape(*shape, -1))
+                expected = array.searchsorted(edges, x, side=side)
+                on_card, x = cupy.asarray(edges), cupy.asarray(x)
+                with mock.patch.object(CudaArray, "_downloaded", side_effect=AssertionError):
+                    rising = array.searchsorted(on_card, x, side=side)
+                    falling = array.searchsorted(
+                        on_card[..., ::-1],
+                        x,
+                        side="right" if side == "left" else "left",
+                        descending=True,
+                        dtype="u2",
+                    )
+                assert_array_equal(host(rising), expected, strict=True)
+                assert_array_equal(host(falling), edges.shape[-1] - expected)
+
+    def test_large_edges_are_checked(self):
+        edges, x = cupy.arange(100_000.0), cupy.asarray(X * 1e5)
+        with self.assertRaisesRegex(ValueError, "too small an index type"):
+            array.searchsorted(edges, x, dtype="u2")
+        for position in [1, 77_777, 99_999]:
+            flawed = edges.copy()
+            flawed[position] = -1
+            with self.assertRaisesRegex(ValueError, f"position {position} "):
+                array.searchsorted(flawed, x)
+        with self.assertRaisesRegex(ValueError, "must be sorted"):
+            array.searchsorted(flawed.reshape(10, -1), x[:10])
+        shuffled = cupy.asarray(RNG.permutation(100_000).astype("f8"))
+        self.assertLessEqual(host(array.searchsorted(shuffled, x, assume_sorted=True)).max(), 1e5)
+
+    def test_any_offset_and_length_and_nothing_beyond(self):
+        x = cupy.asarray(X.ravel())
+        for start, length in product([0, 1, 2], [1, 1023, 1024, 1025, 70_001]):
+            out = cupy.asarray(np.full(length + 9, -1, "i4"))
+            array.searchsorted([0.5], x[start:][:length], out=out[start:][:length])
+            expected = np.full(length + 9, -1)
+            expected[start:][:length] = X.ravel()[start:][:length] > 0.5
+            assert_array_equal(out.get(), expected)
+
+    def test_threads_share_the_card(self):
+        def search(count):
+            edges = np.sort(np.random.default_rng(count).random(count))
+            expected = np.searchsorted(edges, X)
+            assert_array_equal(array.searchsorted(edges, X, device="cuda"), expected)
+            found = array.searchsorted(cupy.asarray(edges), cupy.asarray(X))
+            assert_array_equal(host(found), expected)
+
+        with ThreadPoolExecutor(8) as threads:
+            list(threads.map(search, range(1, 40_000, 997)))
 
     def test_where(self):
         x = cupy.asarray(X)

@@ -3,6 +3,7 @@
 mod docs;
 mod flights;
 mod fusion;
+mod gpu;
 mod large_edges;
 mod oracle;
 mod session;

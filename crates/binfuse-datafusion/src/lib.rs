@@ -18,6 +18,7 @@ mod bridge;
 pub mod codec;
 pub mod foreign;
 pub mod functions;
+mod gpu;
 mod planner;
 mod scalar;
 mod settings;
@@ -59,6 +60,7 @@ pub fn register(ctx: &mut SessionContext) -> Result<()> {
     ctx.register_udwf(Arc::new(window_weight::udwf()))?;
     ctx.register_udtf("window_series", Arc::new(window_series::WindowSeries));
     if planner::install(ctx, state.optimizers()) {
+        gpu::install(ctx);
         ctx.register_function_rewrite(Arc::new(scalar::IndexCast))?;
         ctx.register_relation_planner(Arc::new(window_series::NamedArguments))?;
         planner::brief_subqueries::install(ctx);

@@ -2,16 +2,21 @@
 
 use std::sync::{Arc, LazyLock};
 
-use binfuse::{Evaluator, Expression, Function, Input, Placement, Window};
+use binfuse::{Device, Evaluator, Expression, Function, Input, Placement, Window};
 use datafusion::arrow::array::{ArrayRef, Int64Array, RecordBatch};
 use datafusion::arrow::datatypes::{DataType, Field, FieldRef, Schema};
 use datafusion::common::{Result, plan_err};
-use datafusion::logical_expr::function::{PartitionEvaluatorArgs, WindowUDFFieldArgs};
+use datafusion::logical_expr::expr::WindowFunction;
+use datafusion::logical_expr::function::{
+    PartitionEvaluatorArgs, WindowFunctionSimplification, WindowUDFFieldArgs,
+};
+use datafusion::logical_expr::simplify::SimplifyContext;
 use datafusion::logical_expr::{
     ColumnarValue, Documentation, PartitionEvaluator, Signature, WindowUDF, WindowUDFImpl,
 };
 
-use crate::bridge::{execution_error, plan_error};
+use crate::Settings;
+use crate::bridge::{Unkeyed, execution_error, plan_error};
 use crate::scalar::{Arguments, Entry, KIND, PARAM, window};
 
 const ENTRY: Entry = Entry {
@@ -23,11 +28,26 @@ const ENTRY: Entry = Entry {
 };
 
 pub(crate) fn udwf() -> WindowUDF {
-    WindowWeight(ENTRY.signature()).into()
+    WindowWeight::new(None).into()
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
-struct WindowWeight(Signature);
+struct WindowWeight {
+    signature: Signature,
+    /// The session's, in a query's own copy. A window function sees no settings when it runs.
+    placement: Unkeyed<Option<Placement>>,
+    is_bound: bool,
+}
+
+impl WindowWeight {
+    fn new(placement: Option<Placement>) -> Self {
+        Self {
+            signature: ENTRY.signature(),
+            is_bound: placement.is_some(),
+            placement: Unkeyed(placement),
+        }
+    }
+}
 
 impl WindowUDFImpl for WindowWeight {
     fn name(&self) -> &str {
@@ -35,7 +55,7 @@ impl WindowUDFImpl for WindowWeight {
     }
 
     fn signature(&self) -> &Signature {
-        &self.0
+        &self.signature
     }
 
     fn coerce_types(&self, types: &[DataType]) -> Result<Vec<DataType>> {
@@ -45,6 +65,15 @@ impl WindowUDFImpl for WindowWeight {
     fn field(&self, args: WindowUDFFieldArgs) -> Result<FieldRef> {
         ENTRY.check_count(args.input_fields().len())?;
         Ok(Arc::new(Field::new(args.name(), DataType::Float64, false)))
+    }
+
+    fn simplify(&self) -> Option<WindowFunctionSimplification> {
+        let bind = |mut call: WindowFunction, info: &SimplifyContext| {
+            let placement = Settings::of(info.config_options())?.placement.clone();
+            call.fun = WindowUDF::from(Self::new(Some(placement))).into();
+            Ok(call.into())
+        };
+        (!self.is_bound).then(|| Box::new(bind) as _)
     }
 
     fn partition_evaluator(
@@ -75,7 +104,11 @@ impl WindowUDFImpl for WindowWeight {
         }
         let window =
             window(&arguments, 0, 1).map_err(|error| plan_error(error.in_function(ENTRY.name)))?;
-        Ok(Box::new(Weights(window)))
+        let placement = match &self.placement.0 {
+            Some(placement) => placement.clone(),
+            None => Device::from_environment().map_err(plan_error)?.into(),
+        };
+        Ok(Box::new(Weights(window, placement)))
     }
 
     fn documentation(&self) -> Option<&Documentation> {
@@ -85,7 +118,7 @@ impl WindowUDFImpl for WindowWeight {
 }
 
 #[derive(Debug)]
-struct Weights(Window);
+struct Weights(Window, Placement);
 
 impl PartitionEvaluator for Weights {
     fn evaluate_all(&mut self, _: &[ArrayRef], rows: usize) -> Result<ArrayRef> {
@@ -93,11 +126,8 @@ impl PartitionEvaluator for Weights {
             Input::Column(Arc::new(Int64Array::from_iter_values(0..rows as i64))),
             Input::Scalar(Arc::new(Int64Array::from(vec![rows as i64]))),
         ];
-        // DataFusion gives a window function no access to settings, so this stays on the CPU.
         Expression::call(Function::WindowAt(self.0), &[&DataType::Int64; 2])
-            .and_then(|call| {
-                Evaluator::default().evaluate(&call, &inputs, rows, &Placement::default())
-            })
+            .and_then(|call| Evaluator::default().evaluate(&call, &inputs, rows, &self.1))
             .map(|mut outputs| outputs.swap_remove(0))
             .map_err(execution_error)
     }

@@ -203,7 +203,12 @@ impl Gpu {
     ) -> Result<Arc<Table>, Error> {
         // SAFETY: as the caller promises.
         let values = contain(|| unsafe { self.device.card()?.pack(array) })?;
-        Ok(tables::resident(&*self.device, values, storage, array.rows()))
+        Ok(tables::resident(
+            &*self.device,
+            values,
+            storage,
+            array.rows(),
+        ))
     }
 
     /// Copies an array's elements to the host.

@@ -62,13 +62,24 @@ impl<'a> Job<'a> {
         Launch {
             kernel: Kernel::Steps(self.kernel.clone()),
             buffers: buffers.chain(tables).cloned().collect(),
-            arguments: kernel::arguments(self.program, &self.kernel, &self.tables, &runs, rows.start),
+            arguments: kernel::arguments(
+                self.program,
+                &self.kernel,
+                &self.tables,
+                &runs,
+                rows.start,
+            ),
             tiles: rows.len().div_ceil(TILE_ROWS).max(1) as u32,
         }
     }
 
     /// A launch on the two buffers of a layout.
-    pub fn launch_packed(&self, rows: Range<usize>, layout: &Layout, buffers: [&Memory; 2]) -> Launch {
+    pub fn launch_packed(
+        &self,
+        rows: Range<usize>,
+        layout: &Layout,
+        buffers: [&Memory; 2],
+    ) -> Launch {
         let columns = layout.columns.places(buffers[0]);
         self.launch(rows, &columns, &layout.outputs.places(buffers[1]))
     }
@@ -114,7 +125,8 @@ impl<'a> Job<'a> {
                 }
             }
             // The spare bits of a bitmap were computed from padding.
-            if let (Storage::Bool, used @ 1.., Some(last)) = (storage, rows % 8, output.last_mut()) {
+            if let (Storage::Bool, used @ 1.., Some(last)) = (storage, rows % 8, output.last_mut())
+            {
                 *last &= (1 << used) - 1;
             }
         }

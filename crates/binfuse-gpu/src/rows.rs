@@ -94,7 +94,11 @@ impl Layout {
                 ))),
             }
         };
-        kernel.loaded().zip(&self.columns.offsets).map(part).collect()
+        kernel
+            .loaded()
+            .zip(&self.columns.offsets)
+            .map(part)
+            .collect()
     }
 }
 

@@ -178,6 +178,14 @@ impl Plan {
             let chunks = match (source.is_one_list(column), column.rows()) {
                 (true, _) => vec![lists::of(column.copied()?)?],
                 (false, 0 | 1) => vec![column.copied()?],
+                // A launch on a GPU costs more than joining small chunks does.
+                (false, rows)
+                    if placement.wants_large_batches()
+                        && column.chunks[0].data_type().is_primitive()
+                        && rows / column.chunks.len() < Placement::GPU_BATCH_ROWS / 4 =>
+                {
+                    vec![column.joined()?]
+                }
                 _ => column.chunks.clone(),
             };
             inputs.push(match &source.encoding {

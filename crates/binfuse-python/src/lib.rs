@@ -51,6 +51,8 @@ fn devices(py: Python) -> Vec<String> {
 #[pymodule]
 mod _native {
     #[pymodule_export]
+    use super::array::card::search_on_card;
+    #[pymodule_export]
     use super::array::dlpack::{Borrowed, CardMemory, borrow};
     #[pymodule_export]
     use super::array::{HostMemory, download, fill_window, search, select};

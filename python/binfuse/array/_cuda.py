@@ -14,6 +14,8 @@ CUDA = 2
 #: CUDA's legacy default stream, on which binfuse reads and writes other libraries' memory.
 _STREAM = 1
 _KINDS = {0: "i", 1: "u", 2: "f", 6: "b"}
+#: A list of up to this many edges is checked sooner on the host than by a kernel.
+_FEW_EDGES = 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +90,10 @@ class CudaArray:
             self, address=self.address + offset, shape=self.shape[-1:], strides=self.strides[-1:]
         )
 
+    def _reversed(self) -> CudaArray:
+        last = self.address + (self.shape[-1] - 1) * self.strides[-1]
+        return replace(self, address=last, strides=(*self.strides[:-1], -self.strides[-1]))
+
     def _extent(self) -> tuple[int, int]:
         reaches = [
             (length - 1) * stride for length, stride in zip(self.shape, self.strides, strict=True)
@@ -130,3 +136,18 @@ class CudaArray:
         return self._owner.lend(
             (code, 8 * self.dtype.itemsize), self.shape, steps, (max_version or (0, 0)) >= (1, 0)
         )
+
+
+def search_in_place(
+    edges: Any, x: Any, out: Any, side: str, descending: bool, assume_sorted: bool
+) -> bool:
+    """Search sound edges of the values' type where they lie on a card, or else return False."""
+    if not (
+        type(edges) is type(x) is type(out) is CudaArray
+        and edges.dtype == x.dtype
+        and edges.size > (_FEW_EDGES if edges.ndim == 1 else 0)
+    ):
+        return False
+    arrays = (x, edges._reversed() if descending else edges, out)
+    x, edges, out = (array._described() for array in arrays)
+    return _native.search_on_card(x, edges, out, side, descending, bool(assume_sorted))

@@ -11,7 +11,7 @@ from binfuse import _native
 from binfuse._edges import Edges
 from binfuse._exact import HostArray, has_zone
 from binfuse.array import _memory
-from binfuse.array._cuda import CudaArray
+from binfuse.array._cuda import CudaArray, search_in_place
 from binfuse.array._keys import is_plain, keys
 from binfuse.array._memory import COMPUTED, Array, native, take
 
@@ -123,6 +123,8 @@ def searchsorted(
             is_time,
             device,
         )
+    elif order is None and search_in_place(edges, x, filled, side, descending, assume_sorted):
+        pass
     elif isinstance(filled, CudaArray) and edges.ndim > 1:
         assert isinstance(x, CudaArray)
         lists, orders = _on_host(edges), _on_host(order)
@@ -163,7 +165,7 @@ def _keyed(prepared: Edges, x: Any) -> tuple[list[Any], _native.Edges, bool]:
 
 
 def _on_host(array: Any) -> Any:
-    """Edges are checked and indexed on the host, wherever they are searched."""
+    """Edges that the card does not search in place are checked and converted on the host."""
     return array._downloaded() if isinstance(array, CudaArray) else array
 
 

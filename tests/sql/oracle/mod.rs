@@ -192,7 +192,7 @@ impl Trial<'_> {
 #[rstest]
 #[case::numbers(NUMBERS, Mode::Fused)]
 #[case::numbers_unfused(MACHINE_NUMBERS, Mode::Unfused)]
-#[case::numbers_on_a_gpu("Int32; UInt64; Float32; Float64", Mode::Gpu)]
+#[case::numbers_on_a_gpu("Int32; UInt64; Float16; Float32; Float64", Mode::Gpu)]
 #[case::booleans("Boolean", Mode::Fused)]
 #[case::local_times(LOCAL_TIMES, Mode::Fused)]
 #[case::instants(INSTANTS, Mode::Fused)]

@@ -64,9 +64,17 @@ pub fn plan(buckets: Cells, sample: &Sample, spare: usize) -> (Vec<u32>, usize) 
 impl Planner<'_> {
     /// Adds a branch for each cell, and then all that lies under them: a leaf each, and at most
     /// `spare` more nodes, which they share by their numbers of edges.
-    fn add_branches(&mut self, cells: Cells, keys: &[u64], earlier: usize, spare: usize, depth: usize) {
+    fn add_branches(
+        &mut self,
+        cells: Cells,
+        keys: &[u64],
+        earlier: usize,
+        spare: usize,
+        depth: usize,
+    ) {
         let edges = |(cell, (before, keys)): (usize, (usize, _))| {
-            let (bounds, earlier, keys): (_, _, &[u64]) = (cells.bounds(cell), earlier + before, keys);
+            let (bounds, earlier, keys): (_, _, &[u64]) =
+                (cells.bounds(cell), earlier + before, keys);
             let end = (self.sample).rank(bounds[1].saturating_add(1), earlier + keys.len());
             let count = end.saturating_sub(self.sample.rank(bounds[0], earlier));
             Edges {
@@ -95,7 +103,9 @@ impl Planner<'_> {
         let counts = successors(Some(fewest), |count| {
             (*count < most).then(|| most.min(2 * count))
         });
-        let fitting = counts.map(cut).find(|cells| self.places_most(*cells, edges));
+        let fitting = counts
+            .map(cut)
+            .find(|cells| self.places_most(*cells, edges));
         let children = MOST_FORK_CHILDREN.min(2 * edges.keys.len()).min(room / 4);
         let forks = fitting.is_none() && depth < MOST_FORK_DEPTH && children > 2;
         let cells = fitting.unwrap_or_else(|| cut(if forks { children } else { most }));
@@ -110,12 +120,25 @@ impl Planner<'_> {
             ((self.leaves - cells.count()) as u32) << SHIFT_BITS
         };
         let last_position = cells.position(highest) as u32;
-        [lowest as u32, (lowest >> 32) as u32, last_position, link | cells.shift]
+        [
+            lowest as u32,
+            (lowest >> 32) as u32,
+            last_position,
+            link | cells.shift,
+        ]
     }
 
     /// The keys for a branch to cut. The kernel clamps keys to them, so they should end above the
     /// last edge.
-    fn span(&self, Edges { bounds, keys, count, .. }: Edges) -> [u64; 2] {
+    fn span(
+        &self,
+        Edges {
+            bounds,
+            keys,
+            count,
+            ..
+        }: Edges,
+    ) -> [u64; 2] {
         let [first, last] = [keys.first(), keys.last()].map(|key| key.copied().unwrap_or(0));
         if self.sample.step == 1 || count == 0 {
             // A margin of two prefixes or more keeps clamped keys from tying with the outer edges.
@@ -132,7 +155,10 @@ impl Planner<'_> {
             }
             _ => bounds,
         };
-        [lowest.max(bounds[0]), highest.min(bounds[1]).saturating_add(1)]
+        [
+            lowest.max(bounds[0]),
+            highest.min(bounds[1]).saturating_add(1),
+        ]
     }
 
     /// Whether leaves of this width would spare most searches a look at the keys. In a cell one
@@ -154,7 +180,8 @@ impl Planner<'_> {
         } else if count as f64 > MOST_MEAN_EDGES * cells.count() as f64 {
             return false;
         } else {
-            let least_gap = (1_u64 << cells.shift) as f64 * self.sample.step as f64 / MOST_MEAN_EDGES;
+            let least_gap =
+                (1_u64 << cells.shift) as f64 * self.sample.step as f64 / MOST_MEAN_EDGES;
             let is_dense = |pair: &&[u64]| pair[1] - pair[0] < least_gap as u64;
             keys.windows(2).filter(is_dense).count()
         };

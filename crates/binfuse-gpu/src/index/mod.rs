@@ -31,10 +31,10 @@ mod sample;
 
 use binfuse_plan::program::{Column, Lane};
 
+use crate::Error;
 use crate::card::Strided;
 use crate::device::{Device, Memory, Part};
 use crate::kernel::{Indexing, Kernel, Launch, TILE_THREADS, width};
-use crate::Error;
 use cells::Cells;
 use sample::Sample;
 
@@ -153,7 +153,10 @@ pub fn build(
     let on_card = |values: &Memory, step: usize| Strided {
         address: values.start,
         width: table.storage.bits() / 8,
-        axes: vec![(table.len.div_ceil(step), (step * table.storage.bits() / 8) as isize)],
+        axes: vec![(
+            table.len.div_ceil(step),
+            (step * table.storage.bits() / 8) as isize,
+        )],
     };
     let sample = Sample::new(table, |step| {
         let Some(values) = resident else {
@@ -166,10 +169,17 @@ pub fn build(
         unsafe { device.card()?.read_array(&array, bytes) }?;
         Ok(Some(words.into()))
     })?;
-    let Plan { header, words, leaves } = Plan::new(table, &sample, limits.most_buffer_bytes);
+    let Plan {
+        header,
+        words,
+        leaves,
+    } = Plan::new(table, &sample, limits.most_buffer_bytes);
 
     // A leaf's unused fields can tie, and so stretch a range past the last edge.
-    let (offset, padded) = (header.first_key as usize * key_bytes, table.len + LEAF_EDGES);
+    let (offset, padded) = (
+        header.first_key as usize * key_bytes,
+        table.len + LEAF_EDGES,
+    );
     let keys: Option<Vec<u32>> = sample.whole().map(|keys| {
         let padded = keys.iter().chain(&[u64::MAX; LEAF_EDGES]);
         padded.flat_map(|key| words_of(*key, lane)).collect()
@@ -184,7 +194,9 @@ pub fn build(
     let index = device.upload(offset + padded * key_bytes, &parts)?;
     if let (None, Some(values)) = (&keys, resident) {
         // SAFETY: the index has room for as many keys, which are as wide as the values.
-        unsafe { (device.card()?).copy(&index.at(offset), &on_card(values, 1), 0..table.len, true) }?;
+        unsafe {
+            (device.card()?).copy(&index.at(offset), &on_card(values, 1), 0..table.len, true)
+        }?;
     }
 
     let launch = |stage, first: usize, count: usize| Launch {
@@ -193,7 +205,10 @@ pub fn build(
         arguments: (header.words(lane))
             .chain([table.len, first, first + count].map(|number| number as u32))
             .collect(),
-        tiles: count.div_ceil(TILE_THREADS).min(limits.most_tiles).min(1 << 16) as u32,
+        tiles: count
+            .div_ceil(TILE_THREADS)
+            .min(limits.most_tiles)
+            .min(1 << 16) as u32,
     };
     let stages = [
         keys.is_none().then(|| launch(Indexing::Keys, 0, padded)),

@@ -82,7 +82,10 @@ fn ordered_keys(storage: Storage, bytes: &[u8], rows: impl Iterator<Item = usize
         Storage::I64 => signed(value(bytes, row)),
         Storage::U32 => value::<u32>(bytes, row).into(),
         Storage::U64 => value(bytes, row),
-        Storage::F32 => float(value::<u32>(bytes, row).into(), value::<f32>(bytes, row).is_nan()),
+        Storage::F32 => float(
+            value::<u32>(bytes, row).into(),
+            value::<f32>(bytes, row).is_nan(),
+        ),
         Storage::F64 => float(value(bytes, row), value::<f64>(bytes, row).is_nan()),
     };
     rows.map(key).collect()

@@ -38,7 +38,9 @@ impl Indexing {
 
 fn write_key<'a>(search: &Search<'a>, lane: Lane, edges: Value<'a>, edge: Value<'a>) {
     let key = order::key(search.key(edge), lane, NanOrder::Greatest);
-    let key = edge.below(edges).select(key, u64::MAX >> (64 - width(lane)));
+    let key = edge
+        .below(edges)
+        .select(key, u64::MAX >> (64 - width(lane)));
     search.index.store(search.first_key + edge, &split(key));
 }
 
@@ -47,7 +49,9 @@ fn write_key<'a>(search: &Search<'a>, lane: Lane, edges: Value<'a>, edge: Value<
 fn write_leaf<'a>(search: &Search<'a>, edges: Value<'a>, leaf: Value<'a>) {
     let (code, zero) = (leaf.code, 0.beside(leaf));
     let leaf_of = |edge: Value<'a>| search.locate(search.key(edge)).1.child;
-    let before = bisect([zero, edges].map(Value::changeable), |edge| leaf_of(edge).below(leaf));
+    let before = bisect([zero, edges].map(Value::changeable), |edge| {
+        leaf_of(edge).below(leaf)
+    });
 
     let fields = [zero; NODE_WORDS - 1].map(Value::changeable);
     let (count, is_crowded) = (zero.changeable(), zero.changeable());
@@ -57,8 +61,8 @@ fn write_leaf<'a>(search: &Search<'a>, edges: Value<'a>, leaf: Value<'a>) {
         let (branch, place) = search.locate(key);
         let is_inside = edge.below(edges) & place.child.equals(leaf);
         // Where no bits are dropped a prefix is taken for exact, which that of a clamped key is not.
-        let is_clamped = key.below(join(&branch[..search.key_words()]))
-            | place.position.equals(branch[2]);
+        let is_clamped =
+            key.below(join(&branch[..search.key_words()])) | place.position.equals(branch[2]);
         // In a cell one key wide, no edge is below another.
         let is_over = count.equals(LEAF_EDGES as u64) & place.shift.above(0);
         let has_field = is_inside & count.below(LEAF_EDGES as u64);
@@ -79,5 +83,7 @@ fn write_leaf<'a>(search: &Search<'a>, edges: Value<'a>, leaf: Value<'a>) {
     let end = bisect(bounds, |edge| leaf_of(edge).at_most(leaf));
     let first = is_crowded.select(before | u64::from(CROWDED), before);
     let second = is_crowded.select(end, fields[0]);
-    search.index.store(leaf, &[first, second, fields[1], fields[2]]);
+    search
+        .index
+        .store(leaf, &[first, second, fields[1], fields[2]]);
 }

@@ -93,7 +93,13 @@ impl<'a> RowAccess<'a> {
     }
 
     /// Writes numbers of a lane.
-    pub fn store(&self, Run { buffer, offset }: Run<'a>, storage: Storage, lane: Lane, rows: Rows<'a>) {
+    pub fn store(
+        &self,
+        Run { buffer, offset }: Run<'a>,
+        storage: Storage,
+        lane: Lane,
+        rows: Rows<'a>,
+    ) {
         let bits = storage.bits();
         let rows = rows.map(|row| resize(row, lane, bits as u32));
         let words: Vec<_> = match bits {

@@ -158,7 +158,10 @@ impl<'a> Search<'a> {
 }
 
 /// The first edge within bounds, which are variables, that is not before.
-pub fn bisect<'a>([low, high]: Bounds<'a>, is_before: impl FnOnce(Value<'a>) -> Value<'a>) -> Value<'a> {
+pub fn bisect<'a>(
+    [low, high]: Bounds<'a>,
+    is_before: impl FnOnce(Value<'a>) -> Value<'a>,
+) -> Value<'a> {
     let halve = || {
         let middle = (low + high) >> 1;
         let is_before = is_before(middle);

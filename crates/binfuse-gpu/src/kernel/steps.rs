@@ -60,14 +60,24 @@ impl Steps {
     /// The number and storage of each column that is read from memory, in the order of the steps.
     pub fn loaded(&self) -> impl Iterator<Item = (usize, Storage)> {
         self.steps.iter().filter_map(|step| match *step {
-            (Step { op: Op::Load(column), .. }, Some(storage)) => Some((column, storage)),
+            (
+                Step {
+                    op: Op::Load(column),
+                    ..
+                },
+                Some(storage),
+            ) => Some((column, storage)),
             _ => None,
         })
     }
 
     /// How many buffers `runs` columns or outputs take.
     fn buffers_for(&self, runs: usize) -> usize {
-        if self.dialect.has_addresses { runs } else { runs.min(1) }
+        if self.dialect.has_addresses {
+            runs
+        } else {
+            runs.min(1)
+        }
     }
 
     pub fn buffer_count(&self) -> usize {
@@ -81,7 +91,9 @@ impl Steps {
 
     pub(super) fn write<'a>(&self, code: &'a Code) {
         let runs = |count: usize, declare: fn(&'a Code) -> Words<'a>| -> Vec<Run<'a>> {
-            let buffers: Vec<_> = (0..self.buffers_for(count)).map(|_| declare(code)).collect();
+            let buffers: Vec<_> = (0..self.buffers_for(count))
+                .map(|_| declare(code))
+                .collect();
             let run = |&buffer| Run {
                 buffer,
                 offset: match self.dialect.has_addresses {

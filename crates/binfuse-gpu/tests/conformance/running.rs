@@ -2,8 +2,10 @@
 
 use std::thread;
 
-use binfuse_gpu::{Error, Gpu, Runtime, discover};
-use binfuse_plan::program::{Binary, Builder, NanOrder, Output, Program, Storage, Table, Unary};
+use binfuse_gpu::{Error, Gpu, Runtime, discover, row_numbers};
+use binfuse_plan::program::{
+    Binary, Builder, Lane, NanOrder, Output, Program, Storage, Table, Unary,
+};
 
 use super::harness::*;
 
@@ -139,5 +141,28 @@ fn discovery_agrees_with_opening() {
     assert_eq!(found[found.len() - 1].runtime.to_string(), "wgpu");
     for device in found {
         assert_eq!(device.status.err(), Gpu::open(device.runtime).err());
+    }
+}
+
+#[test]
+fn row_numbers_and_wide_counts_stream_past_one_buffer() {
+    // The first output is larger than any of lavapipe's buffers.
+    let rows = (1 << 24) + 5;
+    let mut builder = Builder::default();
+    let row = builder.load(row_numbers());
+    let count = builder.convert(row, Lane::U32);
+    let widened = builder.convert(count, Lane::I64);
+    for (_, gpu) in devices() {
+        for (slot, rows) in [(row, rows), (widened, 1_100_001)] {
+            let outputs = gpu.run(&finish(&builder, &[slot]), rows).unwrap();
+            let numbers = outputs[0].typed_data::<i64>();
+            assert_eq!(numbers.len(), rows);
+            assert!(
+                (0..rows)
+                    .rev()
+                    .step_by(101)
+                    .all(|row| numbers[row] == row as i64)
+            );
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! Searches of tables that reach every part of the index.
 
-use binfuse_plan::program::{Builder, NanOrder, Storage};
+use binfuse_plan::program::{Builder, Column, NanOrder, Storage, Table};
 use rand::Rng;
 use rand::rngs::StdRng;
 
@@ -98,4 +98,58 @@ fn a_dozen_columns_tables_and_outputs_fit() {
         slots.extend([builder.add(label, y), builder.less(edge, y)]);
     }
     check(&finish(&builder, &slots), Wgpu::Exact);
+}
+
+/// Searches each edge and its neighbours, and holds the counts to a binary search.
+fn check_large(mut edges: Vec<u64>, is_sorted: bool) {
+    let near = edges
+        .iter()
+        .flat_map(|edge| [edge.wrapping_sub(1), *edge, edge.wrapping_add(1)]);
+    let values: Vec<_> = near.chain([0, u64::MAX]).collect();
+    if is_sorted {
+        edges.sort_unstable();
+    }
+    let mut builder = Builder::default();
+    let x = builder.load(Column::from_values(Storage::U64, values.clone()));
+    let table = Table::new(Column::from_values(Storage::U64, edges.clone()));
+    let slot = builder.search(&table, x, NanOrder::Unordered);
+    for (runtime, gpu) in devices() {
+        let outputs = gpu.run(&finish(&builder, &[slot]), values.len()).unwrap();
+        for (x, &count) in values.iter().zip(outputs[0].typed_data::<u32>()) {
+            assert!(count as usize <= edges.len());
+            let expected = edges.partition_point(|edge| edge < x);
+            assert!(
+                !is_sorted || count as usize == expected,
+                "{runtime}: {x} is at {expected}, not {count}"
+            );
+        }
+    }
+}
+
+#[test]
+fn edges_that_the_sample_misses_are_found() {
+    let mut random = seeded();
+    let centres = noise(&mut random, 3000);
+    for (clusters, spread) in [
+        (1, 5000),
+        (1, 1 << 40),
+        (7, 30),
+        (40, 1 << 14),
+        (3000, 1),
+        (3000, 99),
+    ] {
+        let edge = |edge: usize| {
+            let tail = random.random_range(0..spread) >> random.random_range(0..4);
+            centres[edge % clusters].wrapping_add(tail << (7 * u32::from(edge.is_multiple_of(97))))
+        };
+        check_large((0..20_001).map(edge).collect(), true);
+    }
+    check_large(noise(&mut random, 20_000), true);
+}
+
+#[test]
+fn edges_out_of_order_give_counts_in_range() {
+    for count in [300, 9000] {
+        check_large(noise(&mut seeded(), count), false);
+    }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int64Array, LargeListViewArray, StructArray};
 use arrow::datatypes::{DataType, Field};
-use binfuse::card::{Card, CardInput, Strided};
+use binfuse::card::{Card, CardInput};
 use binfuse::{Device, Error, Evaluator, Expression, Input, Placement, Result, threads};
 use pyo3::prelude::*;
 
@@ -17,8 +17,6 @@ use crate::raise;
 const CPU_CHUNK: usize = 1 << 14;
 /// Rows that a thread takes at once: whole huge pages, so that two threads do not fault the same one.
 const CPU_SHARE: usize = 1 << 18;
-/// Enough for the transfers of many chunks to overlap.
-const GPU_CHUNK: usize = 1 << 24;
 /// Less work than this ends sooner than another thread could use the interpreter.
 const SHORT: usize = 1 << 12;
 
@@ -166,17 +164,14 @@ impl Job {
                 Card::open(number)?.evaluate(
                     evaluator,
                     expression,
-                    &on_card(sources, rows)?,
+                    &on_card(sources)?,
                     &out.on_card(),
                 )
             },
             None => {
                 let placement = Placement::from(device);
-                let (chunk, share, threads) = match device.is_gpu() {
-                    true => (GPU_CHUNK, GPU_CHUNK, 1),
-                    false => (CPU_CHUNK, CPU_SHARE, threads::count_for(rows)),
-                };
-                let share = share.min(rows.div_ceil(threads));
+                let threads = threads::count_for(rows);
+                let share = CPU_SHARE.min(rows.div_ceil(threads));
                 let fill = |start: usize, end: usize| {
                     // SAFETY: the rows are within every array, and no other thread has them.
                     unsafe {
@@ -195,6 +190,10 @@ impl Job {
                 };
                 let fill_share = |number: usize| {
                     let end = rows.min((number + 1) * share);
+                    let chunk = match placement.wants_large_batches() {
+                        true => share,
+                        false => CPU_CHUNK,
+                    };
                     (number * share..end)
                         .step_by(chunk)
                         .try_for_each(|start| fill(start, end.min(start + chunk)))
@@ -211,21 +210,14 @@ impl Job {
     }
 }
 
-fn on_card(sources: &[Source], rows: usize) -> Result<Vec<CardInput>> {
+fn on_card(sources: &[Source]) -> Result<Vec<CardInput>> {
     let inputs = sources.iter().map(|source| match source {
         Source::Arrays(views) if views.len() == 1 => Ok(CardInput::Column(
             views[0].on_card(),
             views[0].data_type.clone(),
         )),
         Source::Scalar(value) => Ok(CardInput::Scalar(value.clone())),
-        Source::Numbers { first: 0 } => Ok(CardInput::Column(
-            Strided {
-                address: 0,
-                width: 8,
-                axes: vec![(rows, 8)],
-            },
-            DataType::Int64,
-        )),
+        Source::Numbers { first: 0 } => Ok(CardInput::RowNumbers),
         _ => Err(Error::Type("a card searches only plain numbers".to_owned())),
     });
     inputs.collect()

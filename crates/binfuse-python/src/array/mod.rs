@@ -1,6 +1,7 @@
 //! The flat work behind `binfuse.array`. The package has already checked shapes and devices,
 //! and that each output may be written and overlaps no input.
 
+pub mod card;
 pub mod dlpack;
 mod job;
 mod memory;

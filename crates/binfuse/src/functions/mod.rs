@@ -1,5 +1,6 @@
 //! The public functions, each written once in terms of search, gather and arithmetic.
 
+pub(crate) mod bisection;
 mod cut;
 mod interp;
 mod lookup;

@@ -5,6 +5,7 @@ use arrow::datatypes::{DataType, Decimal128Type};
 use binfuse_plan::expression::NodeId;
 use binfuse_plan::program::{Binary, Column, Lane, NanOrder, Slot, Storage, Table};
 
+use super::bisection;
 use crate::edges::{Lists, Recipe, Thresholds, Ties, count_before, narrowed};
 use crate::lower::{Data, Lowering};
 use crate::{Input, Result};
@@ -24,7 +25,14 @@ pub(crate) fn position(
     if x_type.is_null() {
         return Ok(lowering.code.constant(0_u32));
     }
-    if let (Data::Lane(slot), None) = (lowering.value(x).data, &edges.rows)
+    let on_gpu = bisection::searched_on_gpu(lowering, x)?;
+    if let Some(x) = on_gpu
+        && let Some(count) = bisection::position(&mut lowering.code, (x, x_type), edges, ties)?
+    {
+        return Ok(count);
+    }
+    let data = on_gpu.map_or_else(|| lowering.value(x).data, Data::Lane);
+    if let (Data::Lane(slot), None) = (data, &edges.rows)
         && let Some(thresholds) = &*Thresholds::new(edges, x_type, ties)?
     {
         return Ok(among(lowering, thresholds, slot, order));

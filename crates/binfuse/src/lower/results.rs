@@ -6,6 +6,7 @@ use arrow::datatypes::DataType;
 use binfuse_plan::program::{Column, Output, Program, Slot, Storage};
 
 use super::{Data, Faults, Lowering, wide};
+use crate::device::Route;
 use crate::{Input, Placement, Result, cpu};
 
 /// Where the parts of one result are among the program's outputs.
@@ -35,8 +36,7 @@ pub(crate) struct Fault {
 pub(crate) struct Lowered {
     pub program: Program,
     cpu: cpu::Machine,
-    /// Once the CPU has done the searching, too little is left to send elsewhere.
-    stays_on_cpu: bool,
+    route: Route,
     results: Vec<Written>,
     /// Each cause, and the output with its rows.
     faults: Vec<(usize, usize)>,
@@ -84,11 +84,12 @@ impl Lowering<'_> {
             .map(|&(cause, rows)| (cause, write(rows, Storage::Bool)))
             .collect();
         let mut program = self.code.finish(&outputs);
+        let route = Route::new(&program, !self.positions.is_empty());
         let columns = std::mem::take(&mut program.columns);
         let lowered = Lowered {
             cpu: cpu::Machine::new(&program),
             program,
-            stays_on_cpu: !self.positions.is_empty(),
+            route,
             results,
             faults,
             wide_sources: self.wide_sources.clone(),
@@ -104,20 +105,8 @@ impl Lowered {
         rows: usize,
         placement: &Placement,
     ) -> Result<Result<Vec<ArrayRef>, Fault>> {
-        let on_gpu = match self.stays_on_cpu {
-            true => None,
-            false => placement.run_on_gpu(
-                || Program {
-                    columns: columns.clone(),
-                    ..self.program.clone()
-                },
-                rows,
-            )?,
-        };
-        let buffers = on_gpu.unwrap_or_else(|| {
-            placement.count_cpu_rows(rows);
-            self.cpu.run(&self.program, &columns, rows)
-        });
+        let on_cpu = || self.cpu.run(&self.program, &columns, rows);
+        let buffers = placement.run(&self.route, (&self.program, &columns, rows), on_cpu)?;
         let bits = |output: usize| BooleanBuffer::new(buffers[output].clone(), 0, rows);
         for &(cause, output) in &self.faults {
             if let Some(row) = bits(output).set_indices().next() {

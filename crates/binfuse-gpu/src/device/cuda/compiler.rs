@@ -80,7 +80,9 @@ impl Compiler {
         // CubeCL's last parameter holds the arguments, and then lengths that no kernel reads.
         let mut words = [0; MOST_ARGUMENT_BYTES / size_of::<u32>()];
         words[..launch.arguments.len()].copy_from_slice(&launch.arguments);
-        let pointers = addresses.iter_mut().map(|one| std::ptr::from_mut(one).cast());
+        let pointers = addresses
+            .iter_mut()
+            .map(|one| std::ptr::from_mut(one).cast());
         let mut parameters: Vec<_> = pointers.chain([words.as_mut_ptr().cast()]).collect();
         // SAFETY: see `Launch`.
         unsafe { function.start(launch.tiles, &mut parameters, stream) }

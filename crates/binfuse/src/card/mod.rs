@@ -1,12 +1,15 @@
 //! Evaluates expressions on arrays that already live on a CUDA card.
 
+mod search;
+
 use std::sync::Arc;
 
-use arrow::array::{ArrayData, make_array};
+use arrow::array::{ArrayData, Int64Array, make_array};
 use arrow::datatypes::DataType;
 pub use binfuse_gpu::{CardMemory, Strided};
-use binfuse_gpu::{Gpu, Runtime};
+use binfuse_gpu::{Gpu, Runtime, row_numbers};
 use binfuse_plan::program::Program;
+pub use search::CardEdges;
 
 use crate::lower::Lowering;
 use crate::{Device, Error, Evaluator, Expression, Input, Placement, Result};
@@ -15,6 +18,8 @@ use crate::{Device, Error, Evaluator, Expression, Input, Placement, Result};
 pub enum CardInput {
     /// Values without nulls, in the card's memory.
     Column(Strided, DataType),
+    /// The number of each row, as `Int64`.
+    RowNumbers,
     /// An array of one value, in host memory.
     Scalar(arrow::array::ArrayRef),
 }
@@ -68,13 +73,17 @@ impl Card {
                     .build()?;
                 Ok(Input::Column(make_array(zero)))
             }
+            CardInput::RowNumbers => Ok(Input::Column(Arc::new(Int64Array::from(vec![0])))),
             CardInput::Scalar(value) => Ok(Input::Scalar(value.clone())),
         });
-        let (zeros, on_cpu) = (zeros.collect::<Result<Vec<_>>>()?, Placement::default());
+        let (zeros, on_cpu) = (
+            zeros.collect::<Result<Vec<_>>>()?,
+            Placement::from(Device::Cpu),
+        );
         evaluator.evaluate(expression, &zeros, 1, &on_cpu)?;
 
         let mut lowering = Lowering::new(evaluator, expression, &zeros, 1, &on_cpu);
-        let (lowered, columns) = lowering.finish();
+        let (lowered, mut columns) = lowering.finish();
         let lacks = || {
             Error::Type(format!(
                 "{} cannot run this on arrays of these types",
@@ -82,11 +91,17 @@ impl Card {
             ))
         };
         let reusable = lowering.into_reusable(lowered).ok_or_else(lacks)?;
-        let arrays = reusable.loaded.iter().map(|number| match &inputs[*number] {
-            CardInput::Column(array, _) => Some(array.clone()),
-            CardInput::Scalar(_) => None,
-        });
-        let arrays: Vec<_> = arrays.collect::<Option<_>>().ok_or_else(lacks)?;
+        let mut arrays = Vec::new();
+        for (column, number) in columns.iter_mut().zip(&reusable.loaded) {
+            arrays.push(match &inputs[*number] {
+                CardInput::Column(array, _) => Some(array),
+                CardInput::RowNumbers => {
+                    *column = row_numbers();
+                    None
+                }
+                CardInput::Scalar(_) => return Err(lacks()),
+            });
+        }
         let program = Program {
             columns,
             ..reusable.lowered.program
