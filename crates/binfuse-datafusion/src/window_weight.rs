@@ -70,7 +70,7 @@ impl WindowUDFImpl for WindowWeight {
     fn simplify(&self) -> Option<WindowFunctionSimplification> {
         let bind = |mut call: WindowFunction, info: &SimplifyContext| {
             let placement = Settings::of(info.config_options())?.placement.clone();
-            call.fun = WindowUDF::from(Self::new(Some(placement))).into();
+            call.fun = Arc::new(WindowUDF::from(Self::new(Some(placement)))).into();
             Ok(call.into())
         };
         (!self.is_bound).then(|| Box::new(bind) as _)
