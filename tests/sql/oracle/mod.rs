@@ -231,6 +231,10 @@ async fn searches_are_exact(#[case] types: &str, #[case] mode: Mode) {
         };
         trial.add_calls(&edges, &edge_meanings);
         trial.calls.shuffle(trial.rng);
+        // A software driver takes seconds to compile a kernel with all of them.
+        if mode == Mode::Gpu && crate::session::gpu() == binfuse::Device::Wgpu {
+            trial.calls.truncate(2);
+        }
 
         let columns: Vec<_> = trial
             .columns

@@ -18,7 +18,7 @@ use datafusion::physical_expr::expressions::{
     NegativeExpr, NotExpr,
 };
 use datafusion::physical_expr::scalar_subquery::ScalarSubqueryExpr;
-use datafusion::physical_expr::{PhysicalExpr, ScalarFunctionExpr};
+use datafusion::physical_expr::{PhysicalExpr, ScalarFunctionExpr, conjunction, split_conjunction};
 use datafusion::physical_expr_common::physical_expr::is_volatile;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_optimizer::projection_pushdown::ProjectionPushdown;
@@ -95,7 +95,7 @@ fn move_calls(node: &Plan, placement: &Placement) -> Result<Option<Plan>> {
         return Ok(None);
     }
     let mut calls = Calls {
-        input,
+        input: input.clone(),
         placement,
         moved: Vec::new(),
     };
@@ -109,7 +109,23 @@ fn move_calls(node: &Plan, placement: &Placement) -> Result<Option<Plan>> {
         });
     }
     if let Some(filter) = node.downcast_ref::<FilterExec>() {
-        let predicate = calls.take_from(filter.predicate(), 0)?;
+        // The conditions before the first with a call become a filter of their own, below it.
+        let (mut earlier, mut later) = (Vec::new(), Vec::new());
+        for condition in split_conjunction(filter.predicate()) {
+            if !calls.moved.is_empty() {
+                later.push(condition.clone());
+                continue;
+            }
+            let condition = calls.take_from(condition, 0)?;
+            match calls.moved.is_empty() {
+                true => earlier.push(condition),
+                false => later.push(condition),
+            }
+        }
+        if !earlier.is_empty() && !later.is_empty() {
+            calls.input = Arc::new(FilterExec::try_new(conjunction(earlier), input.clone())?);
+        }
+        let predicate = conjunction(later);
         return calls.under(|wider| {
             let kept = (0..node.schema().fields().len()).collect();
             let builder = FilterExecBuilder::from(filter).with_input(wider);
@@ -153,7 +169,7 @@ fn move_calls(node: &Plan, placement: &Placement) -> Result<Option<Plan>> {
 
 /// The calls that are taken from one node.
 struct Calls<'a> {
-    input: &'a Plan,
+    input: Plan,
     placement: &'a Placement,
     moved: Vec<Expression>,
 }
@@ -199,8 +215,7 @@ impl Calls<'_> {
             return Ok(true);
         }
         self.placement.may_use_gpu(longest_list(call)?, || {
-            let statistics =
-                StatisticsContext::new().compute(&**self.input, &StatisticsArgs::new());
+            let statistics = StatisticsContext::new().compute(&*self.input, &StatisticsArgs::new());
             Ok(statistics?.num_rows.get_value().copied().unwrap_or(0))
         })
     }
@@ -212,7 +227,7 @@ impl Calls<'_> {
         if self.moved.is_empty() {
             return Ok(None);
         }
-        let node = GpuExec::new(self.input.clone(), self.moved, self.placement.clone())?;
+        let node = GpuExec::new(self.input, self.moved, self.placement.clone())?;
         Ok(Some(Arc::new(build(Arc::new(node))?)))
     }
 }
