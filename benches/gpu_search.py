@@ -1,6 +1,6 @@
 """Times binfuse on a CUDA card beside PyTorch, CuPy and JAX, and checks every answer.
 
-    python benches/gpu_search.py [search] [fused] [windows] [host] [auto]
+    python benches/gpu_search.py [auto] [dlpack] [windows] [host] [resident] [fused]
 
 Prints Markdown tables, in milliseconds. Needs an NVIDIA card and those three libraries. The fused
 table runs the example `resident_fused`, which it builds with Cargo unless `--example` names it.
@@ -97,9 +97,9 @@ def row(*cells: str | float) -> None:
     print(f"| {' | '.join(texts)} |", flush=True)
 
 
-def summarise(name: str, ratios: list[float]) -> None:
+def summarise(ratios: list[float]) -> None:
     mean = statistics.geometric_mean(ratios)
-    print(f"\n{name}: geometric mean {mean:.2f}, least {min(ratios):.2f}")
+    print(f"\nRatios: geometric mean {mean:.2f}, least {min(ratios):.2f}")
 
 
 def in_jax(edges: torch.Tensor, x: torch.Tensor) -> Call:
@@ -107,8 +107,7 @@ def in_jax(edges: torch.Tensor, x: torch.Tensor) -> Call:
     arrays = jax.numpy.from_dlpack(edges), jax.numpy.from_dlpack(x)
 
     def compiled(method: str) -> Call:
-        search = jax.jit(partial(jax.numpy.searchsorted, method=method))
-        return lambda: search(*arrays).block_until_ready()
+        return lambda: jax.numpy.searchsorted(*arrays, method=method).block_until_ready()
 
     methods = ["scan_unrolled", "compare_all"][: 2 if len(edges) <= 16 else 1]
     return min(map(compiled, methods), key=partial(per_call, repeats=2))
@@ -118,28 +117,41 @@ def through_dlpack(edges: object, x: torch.Tensor) -> torch.Tensor:
     return torch.from_dlpack(array.searchsorted(edges, x, dtype="int32"))
 
 
-def search(options: argparse.Namespace) -> None:
-    """Resident: the card's time, with the index built. DLPack: the whole call, from plain edges."""
-    columns = "Type Data Edges Copy PyTorch CuPy JAX Resident Ratio DLPack Ratio"
-    heading("Search", *columns.split())
-    resident_ratios, call_ratios = [], []
+def rivals(edges: torch.Tensor, x: torch.Tensor) -> list[Call]:
+    return [
+        partial(torch.searchsorted, edges, x, out_int32=True),
+        partial(cupy.searchsorted, cupy.from_dlpack(edges), cupy.from_dlpack(x)),
+        in_jax(edges, x),
+    ]
+
+
+def dlpack(options: argparse.Namespace) -> None:
+    """Whole calls from PyTorch's tensors to a new one, with the edges checked and indexed in each."""
+    heading("Through DLPack", *"Type Data Edges PyTorch CuPy JAX binfuse Ratio".split())
+    ratios = []
+    for label, edges, x in cases(options.rows, EDGE_COUNTS):
+        others, ours = rivals(edges, x), partial(through_dlpack, edges, x)
+        assert torch.equal(ours(), others[0]())
+        *times, own = map(per_call, [*others, ours])
+        ratios.append(min(times) / own)
+        row(*label, *times, own, ratios[-1])
+    summarise(ratios)
+
+
+def resident(options: argparse.Namespace) -> None:
+    """The card's own time, with the index built."""
+    heading("Resident search", *"Type Data Edges Copy PyTorch CuPy JAX binfuse Ratio".split())
+    ratios = []
     for label, edges, x in cases(options.rows, EDGE_COUNTS):
         # A copy of half the bytes that a search reads and writes moves as many as it does.
         source = x.view(torch.uint8)[: (x.nbytes + 4 * len(x)) // 2]
         copy = on_card(partial(torch.empty_like(source).copy_, source))
-        rivals = [
-            partial(torch.searchsorted, edges, x, out_int32=True),
-            partial(cupy.searchsorted, cupy.from_dlpack(edges), cupy.from_dlpack(x)),
-            in_jax(edges, x),
-        ]
-        prepared, plain = (partial(through_dlpack, it, x) for it in (binfuse.Edges(edges), edges))
-        assert torch.equal(prepared(), rivals[0]()) and torch.equal(plain(), rivals[0]())
-        times, resident, whole = list(map(on_card, rivals)), on_card(prepared), per_call(plain)
-        resident_ratios.append(min(times) / resident)
-        call_ratios.append(per_call(rivals[times.index(min(times))]) / whole)
-        row(*label, copy, *times, resident, resident_ratios[-1], whole, call_ratios[-1])
-    summarise("Resident", resident_ratios)
-    summarise("DLPack", call_ratios)
+        others, ours = rivals(edges, x), partial(through_dlpack, binfuse.Edges(edges), x)
+        assert torch.equal(ours(), others[0]())
+        *times, own = map(on_card, [*others, ours])
+        ratios.append(min(times) / own)
+        row(*label, copy, *times, own, ratios[-1])
+    summarise(ratios)
 
 
 def fused(options: argparse.Namespace) -> None:
@@ -210,10 +222,10 @@ def auto(options: argparse.Namespace) -> None:
     times: dict[tuple[int, int], list[float]] = {}
     totals = {}
     lists = {count: pa.array(np.sort(random.random(count))) for count in (256, 2**20, 2**24)}
-    sizes = [1, 2**20, options.rows, 32 * options.rows]
-    for device, (count, edges), rows in product(["cpu", "auto", "cuda"], lists.items(), sizes):
+    jobs = [*product(lists, [1, 2**20, options.rows, 16 * options.rows]), (2**24, 128 * options.rows)]
+    for device, (count, rows) in product(["cpu", "auto", "cuda"], jobs):
         tables = {
-            "e": pa.table({"edges": pa.ListArray.from_arrays([0, count], edges)}),
+            "e": pa.table({"edges": pa.ListArray.from_arrays([0, count], lists[count])}),
             "t": pa.table({"x": pa.chunked_array([x[:rows]] * max(rows // len(x), 1))}),
         }
 
@@ -234,7 +246,8 @@ def auto(options: argparse.Namespace) -> None:
 
 def main() -> None:
     """Prints the tables as they are measured."""
-    tables = {table.__name__: table for table in (auto, search, fused, windows, host)}
+    # The first counts the card's start-up, and the profiler of the last two slows later calls.
+    tables = {table.__name__: table for table in (auto, dlpack, windows, host, resident, fused)}
     parser = argparse.ArgumentParser(description="Times binfuse on a CUDA card beside its rivals.")
     parser.add_argument("tables", nargs="*", help=f"some of {', '.join(tables)}; all by default")
     parser.add_argument("--example", help="the built example resident_fused")

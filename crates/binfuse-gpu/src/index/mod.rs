@@ -4,6 +4,8 @@
 //! nearly always an empty one, and a binary search finishes. A search is bound by its scattered
 //! reads, so the aim is one read that misses the first-level cache.
 //!
+//! A very short table has no index, and a binary search does all.
+//!
 //! The *root* cuts the span of the keys into equal buckets. For a few edges that spread well, it
 //! is all there is: one word per bucket, counting the edges before it.
 //!
@@ -69,6 +71,18 @@ const MOST_BRANCH_BITS: u32 = 11;
 const MOST_SPARE_NODES: usize = (FORKS >> SHIFT_BITS) as usize - (4 << MOST_BRANCH_BITS);
 const MOST_NODES_PER_EDGE: usize = 8;
 
+/// Up to here a binary search takes fewer instructions than any index.
+const MOST_UNINDEXED: usize = 32;
+
+/// What an index starts with.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Root {
+    #[default]
+    Absent,
+    Counts,
+    Branches,
+}
+
 /// What the kernel needs to enter an index.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Header {
@@ -76,7 +90,8 @@ pub struct Header {
     pub highest: u64,
     /// log2 of a bucket's width.
     pub shift: u32,
-    pub has_leaves: bool,
+    pub root: Root,
+    pub edges: u32,
     /// Where the keys start, counted in keys.
     pub first_key: u32,
 }
@@ -85,7 +100,7 @@ impl Header {
     /// As a kernel's arguments.
     pub fn words(self, lane: Lane) -> impl Iterator<Item = u32> {
         let ends = words_of(self.lowest, lane).chain(words_of(self.highest, lane));
-        ends.chain([self.shift, self.has_leaves.into(), self.first_key])
+        ends.chain([self.shift, self.root as u32, self.edges, self.first_key])
     }
 }
 
@@ -109,11 +124,24 @@ impl Plan {
     fn new(table: &Column, sample: &Sample, most_bytes: usize) -> Self {
         let keys = &sample.keys;
         let (lowest, highest) = (keys[0], keys[keys.len() - 1]);
-        let (buckets, words, leaves) = match sample.whole().and_then(spreading_buckets) {
+        let knob = |name, default| {
+            std::env::var(name)
+                .ok()
+                .and_then(|v: String| v.parse().ok())
+                .unwrap_or(default)
+        }; // KNOB
+        let spreading = sample
+            .whole()
+            .filter(|_| table.len > knob("K_PLAIN", MOST_UNINDEXED))
+            .and_then(spreading_buckets);
+        let (root, buckets, words, leaves) = match spreading {
+            None if table.len <= knob("K_PLAIN", MOST_UNINDEXED) => {
+                (Root::Absent, Cells::at_most(2, 0, 0), Vec::new(), 0)
+            }
             Some(buckets) => {
                 let starts = buckets.split(keys).map(|(before, _)| before);
                 let counts = starts.chain([keys.len()]).map(|count| count as u32);
-                (buckets, counts.collect(), 0)
+                (Root::Counts, buckets, counts.collect(), 0)
             }
             None => {
                 let count = (2 * keys.len()).min(1 << MOST_BRANCH_BITS);
@@ -123,7 +151,7 @@ impl Plan {
                     .min(MOST_SPARE_NODES)
                     .min(MOST_NODES_PER_EDGE * table.len);
                 let (words, leaves) = branches::plan(buckets, sample, spare);
-                (buckets, words, leaves)
+                (Root::Branches, buckets, words, leaves)
             }
         };
         let key_words = width(table.storage.lane()) as usize / 32;
@@ -131,7 +159,8 @@ impl Plan {
             lowest,
             highest,
             shift: buckets.shift,
-            has_leaves: leaves > 0,
+            root,
+            edges: table.len as u32,
             first_key: (words.len() + leaves * NODE_WORDS).div_ceil(key_words) as u32,
         };
         Self {
@@ -203,7 +232,7 @@ pub fn build(
         kernel: Kernel::Indexing(stage, lane, limits.dialect),
         buffers: vec![index.clone()],
         arguments: (header.words(lane))
-            .chain([table.len, first, first + count].map(|number| number as u32))
+            .chain([first, first + count].map(|number| number as u32))
             .collect(),
         tiles: count
             .div_ceil(TILE_THREADS)

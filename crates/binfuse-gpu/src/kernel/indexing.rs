@@ -9,8 +9,8 @@ use super::search::{Search, bisect};
 use super::{TILE_THREADS, order, width};
 use crate::index::{CROWDED, FIELD_BITS, FIELDS_PER_WORD, LEAF_EDGES, NODE_WORDS, PREFIX_BITS};
 
-/// A stage of the work. Its one buffer is the index, and its arguments are the header, the number
-/// of edges, and the range of its items.
+/// A stage of the work. Its one buffer is the index, and its arguments are the header and the
+/// range of its items.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Indexing {
     /// Turns each edge into its key, in place, and pads the keys.
@@ -22,7 +22,7 @@ pub enum Indexing {
 impl Indexing {
     pub(super) fn write(self, code: &Code, lane: Lane) {
         let search = Search::new(code, code.output(), lane);
-        let [edges, first, end] = [(); 3].map(|()| code.argument());
+        let (edges, first, end) = (search.edges, code.argument(), code.argument());
         let item = (first + code.builtin(Builtin::AbsolutePosX)).changeable();
         let threads = code.builtin(Builtin::CubeCountX) * TILE_THREADS as u64;
         let work = || {

@@ -4,11 +4,11 @@ use std::array;
 
 use binfuse_plan::program::Lane;
 
-use super::code::{Code, Value, WORD, Words};
+use super::code::{Code, Operand, Value, WORD, Words};
 use super::memory::join;
 use super::{Rows, THREAD_ROWS, number};
 use crate::index::{
-    CROWDED, FIELD_BITS, FIELDS_PER_WORD, FORKS, NODE_WORDS, PREFIX_BITS, SHIFT_BITS,
+    CROWDED, FIELD_BITS, FIELDS_PER_WORD, FORKS, NODE_WORDS, PREFIX_BITS, Root, SHIFT_BITS,
 };
 
 /// A one in the lowest bit of each field of a word.
@@ -21,7 +21,8 @@ pub struct Search<'a> {
     lowest: Value<'a>,
     highest: Value<'a>,
     shift: Value<'a>,
-    has_leaves: Value<'a>,
+    root: Value<'a>,
+    pub edges: Value<'a>,
     pub first_key: Value<'a>,
 }
 
@@ -46,7 +47,8 @@ impl<'a> Search<'a> {
             lowest: number(code, lane),
             highest: number(code, lane),
             shift: code.argument(),
-            has_leaves: code.argument().differs(0),
+            root: code.argument(),
+            edges: code.argument(),
             first_key: code.argument(),
         }
     }
@@ -56,6 +58,36 @@ impl<'a> Search<'a> {
     /// Each stage is written for all rows before the next, so that their reads are in flight
     /// together.
     pub fn count_below(&self, keys: Rows<'a>) -> Rows<'a> {
+        let code = self.lowest.code;
+        let counts = keys.map(|_| code.variable(WORD));
+        code.either(
+            self.root.equals(Root::Absent as u64),
+            || assign(&counts, &self.count_without_index(keys)),
+            || assign(&counts, &self.count_with_index(keys)),
+        );
+        counts
+    }
+
+    /// All rows halve their ranges in step, so no thread waits for another.
+    fn count_without_index(&self, keys: Rows<'a>) -> Rows<'a> {
+        let counts = keys.map(|_| 0.beside(self.edges).changeable());
+        // The answer is one of this many, from the count so far.
+        let candidates = (self.edges + 1).changeable();
+        let halve = || {
+            let half = candidates >> 1;
+            for (count, key) in counts.iter().zip(keys) {
+                let more = *count + half;
+                // Without an index, the keys start the buffer.
+                let edge = join(&self.index.load(more - 1, self.key_words()));
+                count.set(edge.below(key).select(more, *count));
+            }
+            candidates.set(candidates - half);
+        };
+        candidates.code.repeat_while(|| candidates.above(1), halve);
+        counts
+    }
+
+    fn count_with_index(&self, keys: Rows<'a>) -> Rows<'a> {
         let code = self.lowest.code;
         let buckets = keys.map(|key| self.bucket(key));
         let bounds = keys.map(|_| [code.variable(WORD), code.variable(WORD)]);
@@ -78,7 +110,11 @@ impl<'a> Search<'a> {
                 );
             }
         };
-        code.either(self.has_leaves, through_leaves, through_counts);
+        code.either(
+            self.root.equals(Root::Branches as u64),
+            through_leaves,
+            through_counts,
+        );
         array::from_fn(|row| bisect(bounds[row], |edge| self.key(edge).below(keys[row])))
     }
 

@@ -37,6 +37,9 @@ fn tables(storage: Storage, random: &mut StdRng) -> Vec<Vec<u64>> {
     vec![
         vec![number(5.0)],
         vec![number(0.0); 40],
+        even(2),
+        even(32),
+        even(33),
         even(100),
         even(9000),
         [even(3000), ends.clone()].concat(),

@@ -104,6 +104,8 @@ impl Card {
         }
         let program = Program {
             columns,
+            // Any others mark the rows that fail.
+            outputs: reusable.lowered.program.outputs[..1].to_vec(),
             ..reusable.lowered.program
         };
         // SAFETY: as the caller promises.

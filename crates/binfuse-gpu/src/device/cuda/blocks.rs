@@ -39,7 +39,7 @@ impl Blocks {
         self.kept.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// At least `size` unwritten bytes.
+    /// At least `size` bytes, which may hold anything.
     pub fn take(self: &Arc<Self>, size: usize) -> Result<Memory, Error> {
         let fits = |(kept, _): &(usize, u64)| (size..=size.saturating_add(size / 8)).contains(kept);
         let found = {
@@ -47,8 +47,7 @@ impl Blocks {
             let position = kept.iter().rposition(fits);
             position.and_then(|position| kept.remove(position))
         };
-        // SAFETY: the memory is only ever handed out as an address.
-        let allocate = || (self.context).enter(|| Ok(unsafe { result::malloc_sync(size.max(1)) }?));
+        let allocate = || self.context.enter(|| allocate(size.max(1)));
         let (size, address) = match found {
             Some(block) => block,
             None => {
@@ -81,6 +80,20 @@ impl Blocks {
             // SAFETY: the block came from `malloc_sync`, and has no user.
             let _ = (self.context).enter(|| Ok(unsafe { result::free_sync(address) }?));
         }
+    }
+}
+
+/// Kernels compute on the padding after their rows too, so no byte is left undefined.
+fn allocate(size: usize) -> Result<u64, Error> {
+    // SAFETY: only the new block is written, and it is freed only if it is not returned.
+    unsafe {
+        let address = result::malloc_sync(size)?;
+        let cleared = result::memset_d8_sync(address, 0, size)
+            .and_then(|()| result::stream::synchronize(result::stream::null()));
+        if cleared.is_err() {
+            let _ = result::free_sync(address);
+        }
+        Ok(cleared.map(|()| address)?)
     }
 }
 
