@@ -191,7 +191,7 @@ def windows(options: argparse.Namespace) -> None:
         ours = partial(
             array.window, kind, n, param=beta.get("beta"), dtype=f"f{dtype.itemsize}", device="cuda"
         )
-        assert (torch.from_dlpack(ours()) - torch.from_dlpack(in_cupy())).abs().max() < 1e-6
+        assert (torch.from_dlpack(ours()) - in_torch(dtype=torch.float64)).abs().max() < 1e-6
         fill = partial(torch.full, (n,), 0.5, dtype=dtype, device="cuda")
         row(number, kind, *map(per_call, (fill, in_torch, in_cupy, ours)))
 
