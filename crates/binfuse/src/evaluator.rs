@@ -12,7 +12,7 @@ use binfuse_plan::expression::Node;
 use crate::edges::Cache;
 use crate::lower::{Lowering, Reusable};
 use crate::types::element;
-use crate::{Edges, Error, Expression, Placement, Result, lists};
+use crate::{Edges, Error, Expression, Placement, Result, Storage, lists};
 
 /// Rows that share their lists are worth a program of their own from about this many.
 const SHORTEST_RUN: usize = 128;
@@ -126,6 +126,34 @@ impl Evaluator {
             Ok(concat(&pieces)?)
         };
         (0..expression.outputs().len()).map(join).collect()
+    }
+
+    /// Has a named GPU write the one output of a batch straight to `out`, and says whether it did.
+    /// It can if a batch like this has been evaluated before, and no row can be null or fail.
+    pub fn evaluate_into(
+        &self,
+        expression: &Expression,
+        (inputs, rows): (&[Input], usize),
+        placement: &Placement,
+        out: &mut [u8],
+    ) -> Result<bool> {
+        let is_plain = matches!(expression.outputs(), [id] if Storage::of(expression.data_type(*id)).is_some());
+        if !(placement.device.is_gpu() && is_plain) {
+            return Ok(false);
+        }
+        check_inputs(expression, inputs, rows)?;
+        let reusable = self
+            .recent
+            .read()
+            .unwrap_or_else(PoisonError::into_inner)
+            .clone();
+        let suited = (reusable
+            .iter()
+            .filter(|known| known.lowered.program.outputs.len() == 1))
+        .find_map(|known| Some((&known.lowered.program, known.columns(expression, inputs)?)));
+        suited.map_or(Ok(false), |(program, columns)| {
+            placement.run_into((program, columns, rows), out)
+        })
     }
 
     fn evaluate_batch(

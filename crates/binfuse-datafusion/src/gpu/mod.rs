@@ -31,7 +31,7 @@ use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 use datafusion::prelude::SessionContext;
 
 use crate::Settings;
-use crate::planner::Fused;
+use crate::planner::fused::Fused;
 use crate::scalar::Call;
 use node::GpuExec;
 

@@ -18,7 +18,6 @@ use datafusion::optimizer::{OptimizerConfig, OptimizerRule};
 use datafusion::prelude::SessionContext;
 
 use crate::Settings;
-pub(crate) use fused::Fused;
 
 type Rule = Arc<dyn OptimizerRule + Send + Sync>;
 

@@ -124,24 +124,20 @@ impl Plan {
     fn new(table: &Column, sample: &Sample, most_bytes: usize) -> Self {
         let keys = &sample.keys;
         let (lowest, highest) = (keys[0], keys[keys.len() - 1]);
-        let knob = |name, default| {
-            std::env::var(name)
-                .ok()
-                .and_then(|v: String| v.parse().ok())
-                .unwrap_or(default)
-        }; // KNOB
+        let is_short = table.len <= MOST_UNINDEXED;
         let spreading = sample
             .whole()
-            .filter(|_| table.len > knob("K_PLAIN", MOST_UNINDEXED))
+            .filter(|_| !is_short)
             .and_then(spreading_buckets);
         let (root, buckets, words, leaves) = match spreading {
-            None if table.len <= knob("K_PLAIN", MOST_UNINDEXED) => {
-                (Root::Absent, Cells::at_most(2, 0, 0), Vec::new(), 0)
-            }
+            None if is_short => (Root::Absent, Cells::at_most(2, 0, 0), Vec::new(), 0),
             Some(buckets) => {
-                let starts = buckets.split(keys).map(|(before, _)| before);
-                let counts = starts.chain([keys.len()]).map(|count| count as u32);
-                (Root::Counts, buckets, counts.collect(), 0)
+                let mut counts = Vec::with_capacity(buckets.count() + 1);
+                for (before, key) in keys.iter().enumerate() {
+                    counts.resize(buckets.of(*key) + 1, before as u32);
+                }
+                counts.push(keys.len() as u32);
+                (Root::Counts, buckets, counts, 0)
             }
             None => {
                 let count = (2 * keys.len()).min(1 << MOST_BRANCH_BITS);

@@ -5,7 +5,7 @@ use std::array;
 use binfuse_plan::program::{Binary, Lane, NanOrder, Relation, Unary};
 
 use super::code::{F32, F64, I32, I64, LONG, Operand, Value, WORD};
-use super::order::{self, is_nan, sign_bit};
+use super::order::{as_float, compare, is_nan, sign_bit};
 use super::{Rows, THREAD_ROWS, bits_type, width};
 
 /// How many more bits of fraction `f64` has than `f32`.
@@ -18,7 +18,6 @@ pub struct Arithmetic<'a> {
     pub zero_sign: Value<'a>,
     /// The sign of the NaN that the host makes from numbers.
     pub nan_sign: Value<'a>,
-    pub has_exact_floats: bool,
 }
 
 impl<'a> Arithmetic<'a> {
@@ -31,20 +30,6 @@ impl<'a> Arithmetic<'a> {
         }
     }
 
-    pub fn compare(
-        self,
-        relation: Relation,
-        order: NanOrder,
-        lane: Lane,
-        left: Value<'a>,
-        right: Value<'a>,
-    ) -> Value<'a> {
-        if self.has_exact_floats && lane.is_float() && order == NanOrder::Unordered {
-            return order::relate(relation, as_float(left), as_float(right));
-        }
-        order::compare(relation, order, lane, left, right)
-    }
-
     pub fn binary(self, op: Binary, lane: Lane, left: Rows<'a>, right: Rows<'a>) -> Rows<'a> {
         let each = |compute: &dyn Fn(Value<'a>, Value<'a>) -> Value<'a>| -> Rows<'a> {
             array::from_fn(|row| compute(left[row], right[row]))
@@ -53,7 +38,7 @@ impl<'a> Arithmetic<'a> {
             let results = each(&|a, b| compute(as_float(a), as_float(b)));
             self.settle(results, lane, &[left, right])
         };
-        let less = |a, b| self.compare(Relation::Less, NanOrder::Unordered, lane, a, b);
+        let less = |a, b| compare(Relation::Less, NanOrder::Unordered, lane, a, b);
         match op {
             Binary::Add if lane.is_float() => float(&|a, b| a + b),
             Binary::Subtract if lane.is_float() => float(&|a, b| a - b),
@@ -99,11 +84,15 @@ impl<'a> Arithmetic<'a> {
                 is_nan(operand[row], lane).select(operand[row] | quiet_nan(lane), later)
             })
         };
-        if !self.has_exact_floats {
+        if !self.nan_sign.code.dialect.has_exact_floats {
             return array::from_fn(settled);
         }
         // Settling costs more than most operations, and here a NaN operand shows in the result.
-        let nans = results.map(|result| result.differs(result));
+        // The high word of an `f64` NaN is an `f32` one, whose test leaves the `f64` units free.
+        let nans = bits.map(|bits| match lane {
+            Lane::F64 => is_nan((bits >> 32).cast(WORD), Lane::F32),
+            _ => is_nan(bits, lane),
+        });
         let has_nan = nans[1..].iter().fold(nans[0], |any, nan| any | *nan);
         let outcomes = bits.map(Value::changeable);
         has_nan.code.when(has_nan, || {
@@ -168,10 +157,6 @@ fn divide<'a>(op: Binary, lane: Lane, left: Value<'a>, right: Value<'a>) -> Valu
             .differs(0)
             .select(negate_with(dividend / divisor, left ^ right), 0),
     }
-}
-
-fn as_float(bits: Value) -> Value {
-    bits.reinterpret(if bits.kind() == WORD { F32 } else { F64 })
 }
 
 /// Moves a word's sign bit to a lane's.

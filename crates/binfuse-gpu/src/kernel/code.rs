@@ -14,6 +14,8 @@ use cubecl::ir::{
 };
 use cubecl::prelude::{KernelBuilder, KernelDefinition, KernelSettings};
 
+use crate::limits::Dialect;
+
 const fn scalar(element: ElemType) -> Type {
     Type::Scalar(StorageType::Scalar(element))
 }
@@ -32,7 +34,7 @@ const VECTOR_WORDS: usize = 4;
 /// A kernel being written.
 pub struct Code {
     builder: RefCell<KernelBuilder>,
-    has_vector_access: bool,
+    pub dialect: Dialect,
 }
 
 /// A value in each thread.
@@ -47,10 +49,10 @@ pub struct Value<'a> {
 pub struct Words<'a>(Value<'a>);
 
 impl Code {
-    pub fn new(has_vector_access: bool) -> Self {
+    pub fn new(dialect: Dialect) -> Self {
         Self {
             builder: RefCell::default(),
-            has_vector_access,
+            dialect,
         }
     }
 
@@ -308,7 +310,7 @@ impl<'a> Words<'a> {
     /// The accesses that cover group number `group` of `count` words: how many words each takes,
     /// and their indexes in units of that many.
     fn accesses(self, group: Value<'a>, count: usize) -> (usize, Vec<Value<'a>>) {
-        let most = if self.0.code.has_vector_access {
+        let most = if self.0.code.dialect.has_vector_access {
             VECTOR_WORDS
         } else {
             1

@@ -56,24 +56,45 @@ pub struct Run<'a> {
     pub offset: Value<'a>,
 }
 
-/// A thread's way to its own rows, which are consecutive.
+/// A thread's way to its own rows, which lie in one or two groups of consecutive ones.
 pub struct RowAccess<'a> {
     code: &'a Code,
     thread: Value<'a>,
+    groups: Vec<Value<'a>>,
 }
 
 impl<'a> RowAccess<'a> {
-    pub fn new(code: &'a Code) -> Self {
+    /// For a kernel that reads and writes these storages.
+    ///
+    /// Four 64-bit rows take two accesses, each of which would touch only half of every line. So a
+    /// thread takes two pairs, half a tile apart, unless some pair would be less than a word.
+    pub fn new(code: &'a Code, storages: &[Storage]) -> Self {
+        let thread = code.builtin(Builtin::AbsolutePosX);
+        let bits = || storages.iter().map(|storage| storage.bits());
+        let groups = match bits().max() == Some(64) && bits().all(|bits| bits >= 16) {
+            true => {
+                let first = thread + (thread & u64::from(!(TILE_THREADS as u32 - 1)));
+                vec![first, first + TILE_THREADS as u64]
+            }
+            false => vec![thread],
+        };
         Self {
             code,
-            thread: code.builtin(Builtin::AbsolutePosX),
+            thread,
+            groups,
         }
+    }
+
+    fn group_rows(&self) -> usize {
+        THREAD_ROWS / self.groups.len()
     }
 
     /// The numbers of the rows, given that of the launch's first.
     pub fn numbers(&self, first: Value<'a>) -> Rows<'a> {
-        let own = first + self.thread.cast(LONG) * THREAD_ROWS as u64;
-        array::from_fn(|row| own + row as u64)
+        let rows = self.group_rows();
+        array::from_fn(|row| {
+            first + self.groups[row / rows].cast(LONG) * rows as u64 + (row % rows) as u64
+        })
     }
 
     pub fn load(&self, Run { buffer, offset }: Run<'a>, storage: Storage) -> Rows<'a> {
@@ -83,8 +104,9 @@ impl<'a> RowAccess<'a> {
             let word = buffer.word(offset + self.thread / threads);
             vec![word >> (self.thread % threads * THREAD_ROWS as u64)]
         } else {
-            let count = THREAD_ROWS * bits / 32;
-            buffer.load(offset / count as u64 + self.thread, count)
+            let count = self.group_rows() * bits / 32;
+            let load = |group: &Value<'a>| buffer.load(offset / count as u64 + *group, count);
+            self.groups.iter().flat_map(load).collect()
         };
         array::from_fn(|row| match bits {
             32 | 64 => join(&words[row * bits / 32..][..bits / 32]),
@@ -109,7 +131,10 @@ impl<'a> RowAccess<'a> {
                 .map(|rows| pack(rows, bits))
                 .collect(),
         };
-        buffer.store(offset / words.len() as u64 + self.thread, &words);
+        let count = words.len() / self.groups.len();
+        for (group, words) in self.groups.iter().zip(words.chunks(count)) {
+            buffer.store(offset / count as u64 + *group, words);
+        }
     }
 
     /// Writes a bitmap. Neighbouring threads share each word, so they pass their bits through

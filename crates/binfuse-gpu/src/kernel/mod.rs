@@ -96,7 +96,7 @@ impl CubeKernel for Kernel {
             Self::Steps(steps) => steps.dialect,
             Self::Indexing(_, _, dialect) => *dialect,
         };
-        let code = Code::new(dialect.has_vector_access);
+        let code = Code::new(dialect);
         match self {
             Self::Steps(steps) => steps.write(&code),
             Self::Indexing(stage, lane, _) => stage.write(&code, *lane),

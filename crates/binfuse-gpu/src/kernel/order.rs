@@ -1,8 +1,9 @@
-//! Compares numbers by their bits, which no driver's handling of NaN, zero or denormals can change.
+//! Compares numbers by their bits, which no driver's handling of NaN, zero or denormals can change,
+//! or as floats where those are known to be exact.
 
 use binfuse_plan::program::{Lane, NanOrder, Relation};
 
-use super::code::{Operand, Value, WORD};
+use super::code::{F32, F64, Operand, Value, WORD};
 use super::width;
 
 pub fn sign_bit(lane: Lane) -> u64 {
@@ -20,7 +21,15 @@ fn magnitude(x: Value, lane: Lane) -> Value {
     x & (sign_bit(lane) - 1)
 }
 
+pub fn as_float(bits: Value) -> Value {
+    bits.reinterpret(if bits.kind() == WORD { F32 } else { F64 })
+}
+
 pub fn is_nan(x: Value, lane: Lane) -> Value {
+    if x.code.dialect.has_exact_floats {
+        let float = as_float(x);
+        return float.differs(float);
+    }
     magnitude(x, lane).above(infinity(lane))
 }
 
@@ -46,7 +55,7 @@ pub fn key(x: Value, lane: Lane, order: NanOrder) -> Value {
 }
 
 /// The device's own comparison.
-pub fn relate<'a>(relation: Relation, left: Value<'a>, right: Value<'a>) -> Value<'a> {
+fn relate<'a>(relation: Relation, left: Value<'a>, right: Value<'a>) -> Value<'a> {
     match relation {
         Relation::Equal => left.equals(right),
         Relation::Less => left.below(right),
@@ -61,6 +70,9 @@ pub fn compare<'a>(
     left: Value<'a>,
     right: Value<'a>,
 ) -> Value<'a> {
+    if left.code.dialect.has_exact_floats && lane.is_float() && order == NanOrder::Unordered {
+        return relate(relation, as_float(left), as_float(right));
+    }
     let holds = relate(relation, key(left, lane, order), key(right, lane, order));
     if lane.is_float() && order == NanOrder::Unordered {
         return holds & !(is_nan(left, lane) | is_nan(right, lane));

@@ -1,4 +1,4 @@
-//! Unrolls a program into one kernel. Each thread takes a few consecutive rows through every step.
+//! Unrolls a program into one kernel. Each thread takes a few rows through every step.
 
 use std::array;
 
@@ -105,15 +105,18 @@ impl Steps {
         };
         let columns = runs(self.loaded().count(), Code::input);
         let outputs = runs(self.outputs.len(), Code::output);
+        let loaded = self.loaded().map(|(_, storage)| storage);
+        let storages: Vec<_> = loaded
+            .chain(self.outputs.iter().map(|it| it.storage))
+            .collect();
         let mut writer = Writer {
             kernel: self,
             code,
-            access: RowAccess::new(code),
+            access: RowAccess::new(code, &storages),
             tables: self.tables.iter().map(|_| code.input()).collect(),
             arithmetic: Arithmetic {
                 zero_sign: code.argument(),
                 nan_sign: code.argument(),
-                has_exact_floats: self.dialect.has_exact_floats,
             },
             results: Vec::with_capacity(self.steps.len()),
         };
@@ -180,7 +183,7 @@ impl<'a> Writer<'_, 'a> {
             } => {
                 let lane = self.kernel.lane(left);
                 array::from_fn(|row| {
-                    arithmetic.compare(relation, order, lane, rows(left)[row], rows(right)[row])
+                    order::compare(relation, order, lane, rows(left)[row], rows(right)[row])
                 })
             }
             Op::Unary(op, x) => arithmetic.unary(op, lane, rows(x)),

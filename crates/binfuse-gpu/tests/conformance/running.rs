@@ -166,3 +166,22 @@ fn row_numbers_and_wide_counts_stream_past_one_buffer() {
         }
     }
 }
+
+#[test]
+fn threads_compile_different_kernels_at_once() {
+    thread::scope(|scope| {
+        for storage in STORAGES {
+            scope.spawn(move || {
+                let mut builder = Builder::default();
+                let values = noise(&mut seeded(), 2500);
+                let mut slots = vec![builder.load(column(Storage::U64, &values))];
+                for _ in 0..3 {
+                    slots.push(builder.load(column(storage, &values)));
+                    let mut program = finish(&builder, &slots);
+                    program.outputs[1].storage = storage;
+                    check(&program, Wgpu::Exact);
+                }
+            });
+        }
+    });
+}

@@ -179,6 +179,17 @@ impl Job {
                             .iter()
                             .map(|source| source.read(start..end))
                             .collect::<Result<Vec<_>>>()?;
+                        let batch = (&inputs[..], end - start);
+                        if let (None, Some(place)) = (&mirror, out.packed(start..end))
+                            && evaluator.evaluate_into(
+                                expression,
+                                batch,
+                                &placement,
+                                &mut *place,
+                            )?
+                        {
+                            return Ok(());
+                        }
                         let results =
                             evaluator.evaluate(expression, &inputs, end - start, &placement)?;
                         mirror

@@ -147,6 +147,14 @@ impl View {
         }
     }
 
+    /// The bytes of some rows, if they lie end to end in the machine's byte order.
+    pub fn packed(&self, rows: Range<usize>) -> Option<*mut [u8]> {
+        let is_packed = matches!(self.axes[..], [(_, stride)] if stride == self.width as isize);
+        let start = (self.address + rows.start * self.width) as *mut u8;
+        (is_packed && !self.is_swapped)
+            .then(|| std::ptr::slice_from_raw_parts_mut(start, rows.len() * self.width))
+    }
+
     /// Writes values of this array's width, from row `start` on.
     ///
     /// # Safety

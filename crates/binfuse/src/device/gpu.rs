@@ -34,7 +34,20 @@ mod back_end {
         program: &Program,
         rows: usize,
     ) -> Result<Option<Vec<Buffer>>, Error> {
-        match open(device)?.run(program, rows) {
+        if_supported(open(device)?.run(program, rows))
+    }
+
+    pub fn run_into(
+        device: Device,
+        program: &Program,
+        rows: usize,
+        out: &mut [u8],
+    ) -> Result<Option<()>, Error> {
+        if_supported(open(device)?.run_into(program, rows, vec![out]))
+    }
+
+    fn if_supported<T>(outputs: Result<T, Error>) -> Result<Option<T>, Error> {
+        match outputs {
             Err(Error::Unsupported(_)) => Ok(None),
             outputs => outputs.map(Some),
         }
@@ -73,6 +86,15 @@ mod back_end {
     }
 
     pub fn run(_: Device, _: &Program, _: usize) -> Result<Option<Vec<Buffer>>, &'static str> {
+        Err(REASON)
+    }
+
+    pub fn run_into(
+        _: Device,
+        _: &Program,
+        _: usize,
+        _: &mut [u8],
+    ) -> Result<Option<()>, &'static str> {
         Err(REASON)
     }
 

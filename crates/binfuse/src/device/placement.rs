@@ -161,6 +161,24 @@ impl Placement {
         }
     }
 
+    /// Runs a program with one output on the named GPU, unless it is beyond it.
+    pub(crate) fn run_into(
+        &self,
+        (program, columns, rows): (&Program, Vec<Column>, usize),
+        out: &mut [u8],
+    ) -> Result<bool> {
+        let started = Instant::now();
+        let program = Program {
+            columns,
+            ..program.clone()
+        };
+        let ran = gpu::run_into(self.device, &program, rows, out);
+        let ran = ran.map_err(|cause| self.device.failure(cause))?;
+        Ok(ran
+            .inspect(|()| self.count(|tally| &tally.gpu, rows, started))
+            .is_some())
+    }
+
     fn count(&self, side: fn(&Tally) -> &Work, rows: usize, started: Instant) {
         let nanoseconds = started.elapsed().as_nanos() as u64;
         for tally in std::iter::successors(Some(&self.tally), |tally| tally.whole.as_ref()) {

@@ -91,6 +91,9 @@ impl Compiler {
     fn compile(&self, kernel: &Kernel) -> Result<Function, Error> {
         let mut options = <CudaCompiler as cubecl::Compiler>::CompilationOptions::default();
         options.supports_features.grid_constants = true;
+        // CubeCL numbers temporaries from one counter for all threads, and resets it for each kernel.
+        static WRITING: Mutex<()> = Mutex::new(());
+        let alone = WRITING.lock().unwrap_or_else(PoisonError::into_inner);
         let written = cubecl::Compiler::compile(
             &mut CudaCompiler::default(),
             kernel.define(),
@@ -101,6 +104,7 @@ impl Compiler {
         .map_err(failed)?;
         // NVRTC knows all that the kernels use, so the toolkit's headers need not be installed.
         let source = (written.to_string()).replace("#include <cuda_runtime.h>", "");
+        drop(alone);
         Ok(Function {
             shared_bytes: written.shared_memory_size() as u32,
             ..self.load(&source, &written.kernel_name)?
@@ -116,13 +120,14 @@ impl Compiler {
         // SAFETY: the program and its source are alive until it is destroyed, once, and its code
         // is given the room that NVRTC asks for.
         unsafe {
-            let code = nvrtc::result::compile_program(program, &[target]).and_then(|()| {
-                let mut size = 0;
-                nvrtc::sys::nvrtcGetCUBINSize(program, &mut size).result()?;
-                let mut code = vec![0; size];
-                nvrtc::sys::nvrtcGetCUBIN(program, code.as_mut_ptr()).result()?;
-                Ok(code)
-            });
+            let code = nvrtc::result::compile_program(program, &[&*target, "--disable-warnings"])
+                .and_then(|()| {
+                    let mut size = 0;
+                    nvrtc::sys::nvrtcGetCUBINSize(program, &mut size).result()?;
+                    let mut code = vec![0; size];
+                    nvrtc::sys::nvrtcGetCUBIN(program, code.as_mut_ptr()).result()?;
+                    Ok(code)
+                });
             let code = code.map_err(|cause| match nvrtc::result::get_program_log(program) {
                 Ok(log) => {
                     let log = CStr::from_bytes_until_nul(bytemuck::cast_slice(&log));
