@@ -338,6 +338,17 @@ def test_host_arrays_on_a_named_gpu():
         array.searchsorted(x[::7], x, device="cuda:99")
 
 
+def test_large_and_batched_host_arrays_on_a_named_gpu():
+    random = np.random.default_rng(3)
+    edges, x = np.sort(random.random((4, 5000))), random.random((4, 300_001))
+    expected = np.searchsorted(edges[0], x)
+    for dtype in ["i8", "u2", ">i4"]:
+        out = np.empty(x.shape, dtype)
+        assert_array_equal(array.searchsorted(edges[0], x, out=out, device="wgpu"), expected)
+    found = array.searchsorted(edges, x[:, :99], device="wgpu")
+    assert_array_equal(found, array.searchsorted(edges, x[:, :99], device="cpu"))
+
+
 HUGE = np.broadcast_to(1.0, (2**25, 2**25))
 
 

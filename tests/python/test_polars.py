@@ -520,6 +520,13 @@ def test_a_named_gpu_runs_the_rows(monkeypatch, make, gpu_rows):
         FRAME.select(make("cuda:99"))
 
 
+def test_small_chunks_reach_a_named_gpu_as_one():
+    chunked = pl.concat([FRAME] * 50, rechunk=False)
+    found = chunked.select(bf.bucketize(x, [0, 15], device="wgpu"))
+    assert_frame_equal(found, chunked.select(bf.bucketize(x, [0, 15], device="cpu")))
+    assert found.n_chunks() == 1
+
+
 def test_a_missing_device_is_an_error_where_polars_does_the_work():
     with pytest.raises(RuntimeError, match="cannot use the device cuda:99"):
         FRAME.select(bf.where(x > 0, x, pl.lit("none"), device="cuda:99"))
