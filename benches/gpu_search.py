@@ -64,9 +64,12 @@ def cases(rows: int, counts: list[int]) -> Iterator[tuple[list[str], torch.Tenso
 
 
 def per_call(call: Call, repeats: int = 7) -> float:
-    """The median time from a call to the end of its work, after one call to warm up."""
-    times = []
-    for _ in range(repeats + 1):
+    """The median time from a call to the end of its work, after one call to warm up.
+
+    Short calls are repeated for a tenth of a second.
+    """
+    times: list[float] = []
+    while len(times) <= repeats or sum(times[1:]) < 100:
         start = time.perf_counter()
         result = call()
         torch.cuda.synchronize()
@@ -88,7 +91,8 @@ def on_card(call: Call, repeats: int = 5) -> float:
     return float(sum(event.device_time for event in work)) / repeats / 1e3
 
 
-def heading(title: str, *columns: str) -> None:
+def heading(title: str, names: str) -> None:
+    columns = names.split()
     print(f"\n{title}\n\n| {' | '.join(columns)} |\n{'|---' * len(columns)}|")
 
 
@@ -110,7 +114,8 @@ def in_jax(edges: torch.Tensor, x: torch.Tensor) -> Call:
         return lambda: jax.numpy.searchsorted(*arrays, method=method).block_until_ready()
 
     methods = ["scan_unrolled", "compare_all"][: 2 if len(edges) <= 16 else 1]
-    return min(map(compiled, methods), key=partial(per_call, repeats=2))
+    calls = list(map(compiled, methods))
+    return min(calls, key=per_call) if len(calls) > 1 else calls[0]
 
 
 def through_dlpack(edges: object, x: torch.Tensor) -> torch.Tensor:
@@ -126,8 +131,8 @@ def rivals(edges: torch.Tensor, x: torch.Tensor) -> list[Call]:
 
 
 def dlpack(options: argparse.Namespace) -> None:
-    """Whole calls from PyTorch's tensors to a new one, with the edges checked and indexed in each."""
-    heading("Through DLPack", *"Type Data Edges PyTorch CuPy JAX binfuse Ratio".split())
+    """Whole calls from PyTorch's tensors to a new one. Each checks and indexes the edges."""
+    heading("Through DLPack", "Type Data Edges PyTorch CuPy JAX binfuse Ratio")
     ratios = []
     for label, edges, x in cases(options.rows, EDGE_COUNTS):
         others, ours = rivals(edges, x), partial(through_dlpack, edges, x)
@@ -140,7 +145,7 @@ def dlpack(options: argparse.Namespace) -> None:
 
 def resident(options: argparse.Namespace) -> None:
     """The card's own time, with the index built."""
-    heading("Resident search", *"Type Data Edges Copy PyTorch CuPy JAX binfuse Ratio".split())
+    heading("Resident search", "Type Data Edges Copy PyTorch CuPy JAX binfuse Ratio")
     ratios = []
     for label, edges, x in cases(options.rows, EDGE_COUNTS):
         # A copy of half the bytes that a search reads and writes moves as many as it does.
@@ -161,7 +166,7 @@ def fused(options: argparse.Namespace) -> None:
     def charge(x: torch.Tensor, edges: torch.Tensor, rates: torch.Tensor) -> torch.Tensor:
         return torch.where(x > 0.5, rates[torch.bucketize(x, edges, out_int32=True)] * x, 0)
 
-    heading("Fused", "Type", "Data", "Edges", "torch.compile", "binfuse", "Ratio")
+    heading("Fused", "Type Data Edges torch.compile binfuse Ratio")
     for label, edges, x in cases(options.rows, [1024]):
         arrays = x, edges, uniform(len(edges) + 1).to(x.dtype)
         with tempfile.TemporaryDirectory() as folder:
@@ -178,7 +183,7 @@ def fused(options: argparse.Namespace) -> None:
 
 def windows(options: argparse.Namespace) -> None:
     """Whole calls. CuPy's windows are always float64."""
-    heading("Windows", "Type", "Window", "Fill", "PyTorch", "CuPy", "binfuse")
+    heading("Windows", "Type Window Fill PyTorch CuPy binfuse")
     n = options.rows
     for (number, dtype), kind in product(
         TYPES.items(), ["hann", "hamming", "blackman", "bartlett", "kaiser"]
@@ -202,7 +207,7 @@ def round_trip(edges: torch.Tensor, x: torch.Tensor) -> torch.Tensor:
 
 def host(options: argparse.Namespace) -> None:
     """Whole calls from NumPy arrays to a new one, with the index built in each."""
-    heading("Host to host", *"Type Data Edges PyTorch cpu auto cuda PyTorch/cuda cpu/cuda".split())
+    heading("Host to host", "Type Data Edges PyTorch cpu auto cuda PyTorch/cuda cpu/cuda")
     for label, on_device, x in cases(options.rows, [256, 2**16, 2**20, 2**24]):
         arrays = on_device.cpu(), x.cpu()
         ours = partial(array.searchsorted, *(it.numpy() for it in arrays), dtype="int32")
@@ -215,14 +220,17 @@ def host(options: argparse.Namespace) -> None:
 
 def auto(options: argparse.Namespace) -> None:
     """One SQL query over a table in memory, whose rows repeat. Run alone, it counts start-up."""
-    heading("SQL", "Edges", "Rows", "cpu", "auto", "cuda")
+    heading("SQL", "Edges Rows cpu auto cuda")
     random = np.random.default_rng(0)
     x = pa.array(random.random(2**24))
     query = "SELECT sum(searchsorted((SELECT edges FROM e), x)) AS total FROM t"
     times: dict[tuple[int, int], list[float]] = {}
     totals = {}
     lists = {count: pa.array(np.sort(random.random(count))) for count in (256, 2**20, 2**24)}
-    jobs = [*product(lists, [1, 2**20, options.rows, 16 * options.rows]), (2**24, 128 * options.rows)]
+    jobs = [
+        *product(lists, [1, 2**20, options.rows, 16 * options.rows]),
+        (2**24, 128 * options.rows),
+    ]
     for device, (count, rows) in product(["cpu", "auto", "cuda"], jobs):
         tables = {
             "e": pa.table({"edges": pa.ListArray.from_arrays([0, count], lists[count])}),
@@ -233,8 +241,8 @@ def auto(options: argparse.Namespace) -> None:
             result = binfuse.sql(f"SET binfuse.device = '{device}'; {query}", **tables)
             return int(pa.table(result)["total"][0].as_py())
 
-        laps = []
-        for _ in range(1 if rows > options.rows else 3):
+        laps: list[float] = []
+        while sum(laps) < 500:
             start = time.perf_counter()
             total = run()
             laps.append((time.perf_counter() - start) * 1e3)

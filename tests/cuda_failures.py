@@ -1,4 +1,4 @@
-"""A real CUDA card that fills up, and then is lost to this process: `python tests/cuda_failures.py`.
+"""A real CUDA card that fills up, and then is lost: `python tests/cuda_failures.py`.
 
 It takes all the card's free memory for some seconds. The tests run in the order of their names.
 """

@@ -522,9 +522,13 @@ def test_a_named_gpu_runs_the_rows(monkeypatch, make, gpu_rows):
 
 def test_small_chunks_reach_a_named_gpu_as_one():
     chunked = pl.concat([FRAME] * 50, rechunk=False)
-    found = chunked.select(bf.bucketize(x, [0, 15], device="wgpu"))
-    assert_frame_equal(found, chunked.select(bf.bucketize(x, [0, 15], device="cpu")))
-    assert found.n_chunks() == 1
+    # Without the second column, Polars itself would make a call for each chunk.
+    found, expected = (
+        chunked.select(bf.bucketize(x, [0, 15], device=device), g.cum_sum())["x"]
+        for device in ("wgpu", "cpu")
+    )
+    assert_series_equal(found, expected)
+    assert (found.n_chunks(), expected.n_chunks()) == (1, 50)
 
 
 def test_a_missing_device_is_an_error_where_polars_does_the_work():

@@ -96,6 +96,11 @@ impl Planner<'_> {
 
     /// Adds at most `room` nodes for these edges, and returns the branch that leads to them.
     fn branch(&mut self, edges: Edges, room: usize, depth: usize) -> Node {
+        if edges.count == 0 {
+            // All keys are clamped into one leaf.
+            self.leaves += 1;
+            return [0, 0, 0, (self.leaves as u32 - 1) << SHIFT_BITS];
+        }
         let [lowest, highest] = self.span(edges);
         let cut = |count: usize| Cells::at_most(count, lowest, highest);
         let most = room.min(edges.count + 1).min(MOST_LEAVES_PER_BRANCH);
@@ -130,17 +135,9 @@ impl Planner<'_> {
 
     /// The keys for a branch to cut. The kernel clamps keys to them, so they should end above the
     /// last edge.
-    fn span(
-        &self,
-        Edges {
-            bounds,
-            keys,
-            count,
-            ..
-        }: Edges,
-    ) -> [u64; 2] {
+    fn span(&self, Edges { bounds, keys, .. }: Edges) -> [u64; 2] {
         let [first, last] = [keys.first(), keys.last()].map(|key| key.copied().unwrap_or(0));
-        if self.sample.step == 1 || count == 0 {
+        if self.sample.step == 1 {
             // A margin of two prefixes or more keeps clamped keys from tying with the outer edges.
             let margin = ((last - first) >> (PREFIX_BITS - 2)) + 1;
             return [first.saturating_sub(margin), last.saturating_add(margin)];

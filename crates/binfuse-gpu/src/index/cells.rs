@@ -12,7 +12,8 @@ impl Cells {
     /// The narrowest cells of which `count`, or two, cover the span.
     pub fn at_most(count: usize, lowest: u64, highest: u64) -> Self {
         let span = highest - lowest;
-        let shift = (0..63)
+        let least = (u64::BITS - span.leading_zeros()).saturating_sub(count.max(1).ilog2() + 1);
+        let shift = (least..63)
             .find(|shift| span >> shift < count as u64)
             .unwrap_or(63);
         Self {

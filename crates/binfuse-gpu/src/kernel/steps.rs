@@ -124,6 +124,7 @@ impl Steps {
         let loads = columns.into_iter().zip(self.loaded());
         let loads = loads.map(|(run, (_, storage))| writer.access.load(run, storage));
         let mut loads = loads.collect::<Vec<_>>().into_iter();
+        let mut is_uniform = Vec::with_capacity(self.steps.len());
         for &(step, storage) in &self.steps {
             let loaded = match (step.op, storage) {
                 (Op::Load(_), Some(_)) => loads.next(),
@@ -131,7 +132,15 @@ impl Steps {
             };
             let storage = storage.unwrap_or(step.lane.into());
             let result = loaded.unwrap_or_else(|| writer.step(step, storage));
-            writer.results.push(result);
+            // What comes from constants alone is the same in every row, so one row's code serves.
+            let is_same = !matches!(step.op, Op::Load(_))
+                && step.op.operands().all(|slot| is_uniform[slot.0]);
+            is_uniform.push(is_same);
+            writer.results.push(if is_same {
+                [result[0]; THREAD_ROWS]
+            } else {
+                result
+            });
         }
         writer.outputs(outputs);
     }

@@ -25,12 +25,14 @@ const LEAST_BATCH_ROWS: usize = 1 << 16;
 /// Set-up may take one part in this many of the time that the CPU has worked.
 const SET_UP_SHARE: u32 = 10;
 
-// These bound what was measured on an H100 with 16 cores. See `docs/gpu.md`.
+// These bound what was measured on an H200 with 16 cores. See `docs/gpu.md`.
 const START_UP: Duration = Duration::from_millis(1000);
 const COMPILING: Duration = Duration::from_millis(200);
 const NANOSECONDS_PER_TABLE_BYTE: f64 = 0.2;
-/// What each of 16 threads waits for a byte to cross the link, and a half again.
-const NANOSECONDS_PER_ROW_BYTE: f64 = 0.35;
+/// What each of 16 threads waits for a byte of a row to cross the link.
+const LINK_NANOSECONDS_PER_BYTE: f64 = 0.2;
+/// What a host may spend on merging batches and splitting results, which is not timed here.
+const MERGING_NANOSECONDS_PER_BYTE: f64 = 0.25;
 
 /// A device's pace is taken over this many rows. The card's first such stretch does not count,
 /// since its threads are still pinning memory.
@@ -122,10 +124,15 @@ struct State {
     /// The program's own, which pay for sending its tables.
     savings: Savings,
     table_time: Duration,
-    link_nanoseconds_per_row: f64,
+    row_bytes: f64,
 }
 
 impl State {
+    /// Whether a card that takes this many nanoseconds a row is faster than the CPU.
+    fn would_gain(&self, on_card: f64) -> bool {
+        on_card + self.row_bytes * MERGING_NANOSECONDS_PER_BYTE < self.cpu.nanoseconds_per_row
+    }
+
     /// Whether this batch goes to the card.
     fn takes(&mut self, rows: usize) -> bool {
         let goes = rows >= LEAST_BATCH_ROWS && matches!(self.stage, Stage::Invited | Stage::OnCard);
@@ -142,7 +149,7 @@ impl State {
         if self.cpu.add(batch)
             && self.stage == Stage::OnCpu
             && self.cpu.rows >= LEAST_CPU_ROWS
-            && self.cpu.nanoseconds_per_row > self.link_nanoseconds_per_row
+            && self.would_gain(self.row_bytes * LINK_NANOSECONDS_PER_BYTE)
             && self.savings.cover(self.table_time)
             && set_up().is_some_and(|cost| shared.cover(cost))
         {
@@ -157,7 +164,7 @@ impl State {
         } else {
             !self.card.add(batch)
                 || self.card.rows < 2 * STRETCH_ROWS
-                || self.card.nanoseconds_per_row < self.cpu.nanoseconds_per_row
+                || self.would_gain(self.card.nanoseconds_per_row)
         };
         self.stage = match has_succeeded && is_faster && self.stage != Stage::BackOnCpu {
             true => Stage::OnCard,
@@ -230,7 +237,7 @@ impl State {
             card: Pace::default(),
             savings: Savings::NONE,
             table_time: Duration::from_nanos(table_nanoseconds as u64),
-            link_nanoseconds_per_row: row_bytes as f64 * NANOSECONDS_PER_ROW_BYTE,
+            row_bytes: row_bytes as f64,
         }
     }
 }
