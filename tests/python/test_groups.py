@@ -61,3 +61,13 @@ def test_over_agrees_with_polars_and_checks_each_group():
     assert data.clear().select(bf.searchsorted(edge, x).over(g)).shape == (0, 1)
     with pytest.raises(pl.exceptions.ComputeError, match="must be sorted"):
         data.select(bf.searchsorted(edge, x).over(g))
+
+
+def test_a_large_group_among_small_ones_is_not_copied_for_each_row():
+    """Copies would pass the limit of 2^31 - 1 values."""
+    values = np.random.default_rng(1).permutation(51_000)
+    data = pl.DataFrame({"g": np.maximum(np.arange(51_000) - 50_000, 0), "x": values})
+    ranks = data.select(
+        found=bf.searchsorted(x, x, sorter=x.arg_sort()).over(g), expected=x.rank("min").over(g) - 1
+    )
+    assert ranks["found"].equals(ranks["expected"])

@@ -1,5 +1,7 @@
 """binfuse.sql, and the functions in the datafusion package."""
 
+import struct
+
 import datafusion
 import numpy as np
 import pandas as pd
@@ -136,3 +138,19 @@ def test_errors_in_the_datafusion_package(ctx, monkeypatch):
     monkeypatch.setattr(datafusion, "__version__", "56.0.0")
     with pytest.raises(ImportError, match="needs datafusion 55"):
         binfuse.datafusion.register(ctx)
+
+
+def test_slices_of_nested_structs():
+    structs = pa.array([{"s": {"a": at}} if at != 2 else None for at in range(6)])
+    lists = [pa.FixedSizeListArray.from_arrays(structs, 2), pa.array([[{"p": {"q": 1}}], [], None])]
+    for column in (structs, *lists):
+        table = pa.table({"c": column[1:]})
+        assert pa.table(binfuse.sql("SELECT * FROM t", t=table)).to_pylist() == table.to_pylist()
+
+
+def test_a_view_under_a_null_may_point_anywhere():
+    views = struct.pack("<i12s", 4, b"key1") + struct.pack("<i4sii", 100, b"keyx", 0, 2**30)
+    buffers = [pa.py_buffer(part) for part in (b"\x01", views, b"z" * 20)]
+    table = pa.table({"x": pa.Array.from_buffers(pa.string_view(), 2, buffers)})
+    found = binfuse.sql("SELECT searchsorted(['key0', 'key2'], x) AS bin FROM t", t=table)
+    assert pa.table(found)["bin"].to_pylist() == [1, None]

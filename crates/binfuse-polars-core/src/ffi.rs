@@ -13,6 +13,7 @@ pub use arrow::ffi::{FFI_ArrowArray, FFI_ArrowSchema};
 use binfuse::{Error, Result};
 
 use crate::Column;
+use crate::imported::restated;
 use crate::layout::{
     INT128, UINT128, categories, children, is_enum, program_type, rebuilt, with_children,
 };
@@ -108,7 +109,7 @@ unsafe fn hide_null_buffers(array: *mut RawArray, data_type: &DataType) {
     }
 }
 
-/// Takes over one array, as it is.
+/// Takes over one array, in its own type.
 ///
 /// # Safety
 ///
@@ -117,10 +118,10 @@ pub unsafe fn import_array(mut array: FFI_ArrowArray, data_type: &DataType) -> R
     // SAFETY: the caller vouches for the array, and `RawArray` is a prefix of its layout.
     unsafe {
         hide_null_buffers((&raw mut array).cast(), data_type);
-        Ok(arrow::ffi::from_ffi_and_data_type(
+        Ok(restated(arrow::ffi::from_ffi_and_data_type(
             array,
             data_type.clone(),
-        )?)
+        )?))
     }
 }
 

@@ -27,7 +27,11 @@ struct Grouped {
 
 impl Grouped {
     fn new(column: &Column, is_whole: bool) -> Result<Self> {
-        let lists = column.joined()?;
+        let lists = if is_whole {
+            column.copied()
+        } else {
+            column.joined()
+        }?;
         let no_list = || Error::Type(format!("expected lists, not {}", lists.data_type()));
         let (values, spans) = lists::parts(&lists).ok_or_else(no_list)?;
         Ok(Self {

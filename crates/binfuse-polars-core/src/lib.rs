@@ -8,6 +8,7 @@ mod absorb;
 pub mod ffi;
 mod groups;
 mod guard;
+mod imported;
 mod layout;
 mod plan;
 mod tree;

@@ -162,8 +162,8 @@ impl Cache {
         )
     }
 
-    /// Drops the least recently used lists until the rest are within the limits. Those used
-    /// `since` then stay whatever their size, or they would be rebuilt for every batch.
+    /// Drops the least recently used lists until the rest are within the limits. Those in use,
+    /// or used `since` then, stay whatever their size, or they would be rebuilt for every batch.
     pub(crate) fn trim(&self, since: u64) {
         if self.now() == since {
             return;
@@ -173,7 +173,10 @@ impl Cache {
         let (mut bytes, mut count) = (0, 0);
         entries.retain(|entry| {
             (bytes, count) = (bytes + entry.bytes, count + 1);
-            entry.last_used.load(Relaxed) >= since || (bytes <= MAX_BYTES && count <= MAX_LISTS)
+            let is_in_use = Arc::strong_count(&entry.source) > 1;
+            is_in_use
+                || entry.last_used.load(Relaxed) >= since
+                || (bytes <= MAX_BYTES && count <= MAX_LISTS)
         });
     }
 }

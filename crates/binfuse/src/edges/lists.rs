@@ -9,11 +9,15 @@ use arrow::buffer::{BooleanBuffer, NullBuffer, ScalarBuffer};
 use arrow::compute::{cast, take};
 use arrow::datatypes::{DataType, UInt32Type};
 use binfuse_plan::exact::Ordered;
+use foldhash::HashMap;
 
 use super::{Cache, Recipe, Source};
 use crate::{Error, Input, Result, lists};
 
 const MAX_ITEMS: usize = i32::MAX as usize;
+
+/// From this length, remembering what was done with a list is cheaper than doing it again.
+pub(super) const WORTH_REMEMBERING: usize = 32;
 
 /// Where each row's list lies in the source. Null rows are empty.
 #[derive(Clone, Debug)]
@@ -161,14 +165,22 @@ impl Lists {
             let order = cast(sorter.values(), &DataType::UInt32)?;
             let order = order.as_primitive::<UInt32Type>().values();
             let (mut picks, mut starts, mut lengths) = (Vec::new(), Vec::new(), Vec::new());
+            // Views may repeat a long list on many rows.
+            let mut copied = HashMap::default();
             for row in 0..count {
                 let is_usable = usable.is_none_or(|usable| usable.value(row));
-                let (first, order) = (self.span(row).start as u32, &order[sorter.span(row)]);
-                let order = if is_usable { order } else { &[] };
-                check_size(self.name, picks.len() + order.len())?;
-                starts.push(picks.len() as u32);
+                let (first, span) = (self.span(row).start as u32, sorter.span(row));
+                let order = if is_usable { &order[span.clone()] } else { &[] };
+                let mut start = picks.len();
+                if order.len() >= WORTH_REMEMBERING {
+                    start = *copied.entry((first, span)).or_insert(start);
+                }
+                if start == picks.len() {
+                    check_size(self.name, start + order.len())?;
+                    picks.extend(order.iter().map(|position| first + position));
+                }
+                starts.push(start as u32);
                 lengths.push(order.len() as u32);
-                picks.extend(order.iter().map(|position| first + position));
             }
             let rows = Rows {
                 starts: starts.into(),

@@ -12,12 +12,10 @@ use binfuse_plan::exact;
 use binfuse_plan::expression::show;
 use foldhash::HashMap;
 
+use super::lists::WORTH_REMEMBERING;
 use super::{Lists, Recipe, screening};
 use crate::types::{contains_float, integer_range};
 use crate::{Error, RangeEnd, Result};
-
-/// From this length, remembering which lists were checked is cheaper than checking them again.
-const WORTH_REMEMBERING: usize = 64;
 
 /// A demand on a list, or on a first and a second one. Those on a single list get it twice.
 #[derive(Clone, Debug, PartialEq, Eq)]
