@@ -12,7 +12,7 @@ use binfuse_plan::expression::Node;
 use crate::edges::Cache;
 use crate::lower::{Lowering, Reusable};
 use crate::types::element;
-use crate::{Edges, Error, Expression, Placement, Result, Storage, lists};
+use crate::{Edges, Error, Expression, Placement, Result, Room, lists};
 
 /// Rows that share their lists are worth a program of their own from about this many.
 const SHORTEST_RUN: usize = 128;
@@ -94,10 +94,23 @@ impl Evaluator {
         rows: usize,
         placement: &Placement,
     ) -> Result<Vec<ArrayRef>> {
+        self.evaluate_in(expression, inputs, rows, placement, None)
+    }
+
+    /// As [`Evaluator::evaluate`], but the values of the first result may lie in `room`. It stays
+    /// untouched until one batch has succeeded, so bad edges leave no trace there.
+    pub fn evaluate_in(
+        &self,
+        expression: &Expression,
+        inputs: &[Input],
+        rows: usize,
+        placement: &Placement,
+        room: Option<Room>,
+    ) -> Result<Vec<ArrayRef>> {
         placement.device.open()?;
         check_inputs(expression, inputs, rows)?;
         let Some((list_inputs, runs)) = runs_sharing_lists(expression, inputs, rows) else {
-            return self.evaluate_batch(expression, inputs, rows, placement);
+            return self.evaluate_batch(expression, inputs, rows, placement, room);
         };
         let evaluate_run = |run: Range<usize>| {
             let sliced = inputs
@@ -115,6 +128,7 @@ impl Evaluator {
                 &sliced.collect::<Vec<_>>(),
                 run.len(),
                 placement,
+                None,
             )
         };
         let parts = runs
@@ -128,40 +142,13 @@ impl Evaluator {
         (0..expression.outputs().len()).map(join).collect()
     }
 
-    /// Has a named GPU write the one output of a batch straight to `out`, and says whether it did.
-    /// It can if a batch like this has been evaluated before, and no row can be null or fail.
-    pub fn evaluate_into(
-        &self,
-        expression: &Expression,
-        (inputs, rows): (&[Input], usize),
-        placement: &Placement,
-        out: &mut [u8],
-    ) -> Result<bool> {
-        let is_plain = matches!(expression.outputs(), [id] if Storage::of(expression.data_type(*id)).is_some());
-        if !(placement.device.is_gpu() && is_plain) {
-            return Ok(false);
-        }
-        check_inputs(expression, inputs, rows)?;
-        let reusable = self
-            .recent
-            .read()
-            .unwrap_or_else(PoisonError::into_inner)
-            .clone();
-        let suited = (reusable
-            .iter()
-            .filter(|known| known.lowered.program.outputs.len() == 1))
-        .find_map(|known| Some((&known.lowered.program, known.columns(expression, inputs)?)));
-        suited.map_or(Ok(false), |(program, columns)| {
-            placement.run_into((program, columns, rows), out)
-        })
-    }
-
     fn evaluate_batch(
         &self,
         expression: &Expression,
         inputs: &[Input],
         rows: usize,
         placement: &Placement,
+        room: Option<Room>,
     ) -> Result<Vec<ArrayRef>> {
         let reusable = self
             .recent
@@ -173,7 +160,7 @@ impl Evaluator {
             .find_map(|known| Some((known, known.columns(expression, inputs)?)));
         // Only a fresh lowering can put a fault into words.
         if let Some((known, columns)) = suited
-            && let Ok(results) = known.lowered.run(columns, rows, placement)?
+            && let Ok(results) = known.lowered.run(columns, rows, placement, room)?
         {
             return Ok(results);
         }
@@ -182,7 +169,7 @@ impl Evaluator {
         let (lowered, columns) = lowering.finish();
         self.cache.trim(started);
         let results = lowered
-            .run(columns, rows, placement)?
+            .run(columns, rows, placement, None)?
             .map_err(|fault| lowering.error(fault))?;
         if let Some(newest) = lowering.into_reusable(lowered) {
             let kept = [Arc::new(newest)]

@@ -27,6 +27,7 @@ mod edges;
 mod evaluator;
 mod functions;
 mod lower;
+mod room;
 pub mod threads;
 
 pub use binfuse_plan::program::{NanOrder, Relation, Storage};
@@ -39,3 +40,4 @@ pub use binfuse_plan::{
 pub use device::{Device, Placement, devices};
 pub use edges::Edges;
 pub use evaluator::{Evaluator, Input};
+pub use room::Room;

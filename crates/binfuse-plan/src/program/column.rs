@@ -59,7 +59,14 @@ impl Storage {
         }
     }
 
+    /// The size of this many values.
+    #[inline]
+    pub fn bytes(self, rows: usize) -> usize {
+        (rows * self.bits()).div_ceil(8)
+    }
+
     /// The width of one value.
+    #[inline]
     pub fn bits(self) -> usize {
         match self {
             Self::Bool => 1,

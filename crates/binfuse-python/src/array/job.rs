@@ -3,10 +3,10 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Int64Array, LargeListViewArray, StructArray};
-use arrow::datatypes::{DataType, Field};
+use arrow::array::{ArrayRef, FixedSizeListArray, Int64Array, LargeListViewArray, StructArray};
+use arrow::datatypes::{DataType, Field, FieldRef};
 use binfuse::card::{Card, CardInput};
-use binfuse::{Device, Error, Evaluator, Expression, Input, Placement, Result, threads};
+use binfuse::{Device, Error, Evaluator, Expression, Input, Placement, Result, lists, threads};
 use pyo3::prelude::*;
 
 use super::Operand;
@@ -51,6 +51,10 @@ pub fn key(mut fields: Vec<ArrayRef>) -> ArrayRef {
     Arc::new(StructArray::from(named.collect::<Vec<_>>()))
 }
 
+fn item_of(items: &ArrayRef) -> FieldRef {
+    Arc::new(Field::new_list_field(items.data_type().clone(), true))
+}
+
 impl Source {
     /// # Safety
     /// The arrays' memory is on the host and outlives the result, and `rows` is within it.
@@ -67,24 +71,59 @@ impl Source {
             ))),
             Self::Batches {
                 items,
-                len,
-                repeats,
+                len: len @ 1..=SHORT,
+                repeats: 1,
             } => {
-                let item = Arc::new(Field::new_list_field(items.data_type().clone(), true));
-                let starts = rows
-                    .clone()
-                    .map(|row| (row / repeats * len) as i64)
-                    .collect();
-                let lengths = vec![*len as i64; rows.len()].into();
-                Input::Column(Arc::new(LargeListViewArray::try_new(
-                    item,
-                    starts,
-                    lengths,
-                    items.clone(),
+                let lists = items.slice(rows.start * len, rows.len() * len);
+                Input::Column(Arc::new(FixedSizeListArray::try_new(
+                    item_of(items),
+                    *len as i32,
+                    lists,
                     None,
                 )?))
             }
+            Self::Batches {
+                items,
+                len,
+                repeats,
+            } => {
+                let (first, end) = (
+                    rows.start / repeats.max(&1),
+                    rows.end.div_ceil(*repeats.max(&1)),
+                );
+                if end == first + 1 {
+                    return lists::of(items.slice(first * len, *len)).map(Input::Scalar);
+                }
+                let mut starts = Vec::with_capacity(rows.len());
+                for batch in first..end {
+                    starts.resize(
+                        rows.end.min((batch + 1) * repeats) - rows.start,
+                        (batch * len) as i64,
+                    );
+                }
+                let lengths = vec![*len as i64; rows.len()].into();
+                // SAFETY: the rows are within the array, so each has a batch among the items.
+                Input::Column(Arc::new(unsafe {
+                    LargeListViewArray::new_unchecked(
+                        item_of(items),
+                        starts.into(),
+                        lengths,
+                        items.clone(),
+                        None,
+                    )
+                }))
+            }
         })
+    }
+
+    /// Where a chunk from `start` should end at the latest. Long batches are searched one by one.
+    fn limit(&self, start: usize) -> usize {
+        match *self {
+            Self::Batches { repeats, .. } if repeats >= CPU_CHUNK / 8 => {
+                (start + 1).next_multiple_of(repeats)
+            }
+            _ => usize::MAX,
+        }
     }
 
     pub fn data_type(&self) -> Result<DataType> {
@@ -173,25 +212,21 @@ impl Job {
                 let threads = threads::count_for(rows);
                 let share = CPU_SHARE.min(rows.div_ceil(threads));
                 let fill = |start: usize, end: usize| {
-                    // SAFETY: the rows are within every array, and no other thread has them.
+                    // SAFETY: the rows are within every array, no other thread has them, and the
+                    // package saw to it that the output overlaps no input.
                     unsafe {
                         let inputs = sources
                             .iter()
                             .map(|source| source.read(start..end))
                             .collect::<Result<Vec<_>>>()?;
-                        let batch = (&inputs[..], end - start);
-                        if let (None, Some(place)) = (&mirror, out.packed(start..end))
-                            && evaluator.evaluate_into(
-                                expression,
-                                batch,
-                                &placement,
-                                &mut *place,
-                            )?
-                        {
-                            return Ok(());
-                        }
-                        let results =
-                            evaluator.evaluate(expression, &inputs, end - start, &placement)?;
+                        let room = out.room(start..end);
+                        let results = evaluator.evaluate_in(
+                            expression,
+                            &inputs,
+                            end - start,
+                            &placement,
+                            room,
+                        )?;
                         mirror
                             .iter()
                             .chain([&out])
@@ -201,13 +236,17 @@ impl Job {
                 };
                 let fill_share = |number: usize| {
                     let end = rows.min((number + 1) * share);
-                    let chunk = match placement.wants_large_batches() {
-                        true => share,
-                        false => CPU_CHUNK,
-                    };
-                    (number * share..end)
-                        .step_by(chunk)
-                        .try_for_each(|start| fill(start, end.min(start + chunk)))
+                    if placement.wants_large_batches() {
+                        return fill(number * share, end);
+                    }
+                    let mut start = number * share;
+                    while start < end {
+                        let limits = sources.iter().map(|source| source.limit(start));
+                        let limit = limits.fold(end.min(start + CPU_CHUNK), usize::min);
+                        fill(start, limit)?;
+                        start = limit;
+                    }
+                    Ok(())
                 };
                 threads::run(rows.div_ceil(share), threads, fill_share).map(drop)
             }

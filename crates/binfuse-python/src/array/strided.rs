@@ -8,7 +8,7 @@ use arrow::array::{Array, ArrayData, ArrayRef, make_array};
 use arrow::buffer::Buffer;
 use arrow::datatypes::DataType;
 use binfuse::card::Strided;
-use binfuse::{Error, Result};
+use binfuse::{Error, Result, Room};
 
 use super::Operand;
 
@@ -100,6 +100,24 @@ impl View {
         });
     }
 
+    /// The address of a row, if the rows lie as Arrow's do.
+    fn packed(&self, row: usize) -> Option<NonNull<u8>> {
+        let is_packed = matches!(self.axes[..], [(_, stride)] if stride == self.width as isize);
+        NonNull::new((self.address + row * self.width) as *mut u8)
+            .filter(|_| is_packed && !self.is_swapped && self.address.is_multiple_of(self.width))
+    }
+
+    /// Some rows as a place to compute in, if they lie as Arrow's do.
+    ///
+    /// # Safety
+    /// As for [`Room::new`], and `rows` is within the array.
+    pub unsafe fn room(&self, rows: Range<usize>) -> Option<Room> {
+        let bytes =
+            NonNull::slice_from_raw_parts(self.packed(rows.start)?, rows.len() * self.width);
+        // SAFETY: as the caller promises, and it is aligned.
+        Some(unsafe { Room::new(bytes) })
+    }
+
     fn wrap(&self, buffer: Buffer, len: usize) -> Result<ArrayRef> {
         Ok(make_array(
             ArrayData::builder(self.data_type.clone())
@@ -131,13 +149,9 @@ impl View {
     /// # Safety
     /// As for [`View::copy`], and the memory outlives the result.
     pub unsafe fn read(&self, rows: Range<usize>) -> Result<ArrayRef> {
-        let is_packed = matches!(self.axes[..], [(_, stride)] if stride == self.width as isize);
-        let start = NonNull::new((self.address + rows.start * self.width) as *mut u8);
         // SAFETY: as the caller promises.
         unsafe {
-            match start.filter(|_| {
-                is_packed && !self.is_swapped && self.address.is_multiple_of(self.width)
-            }) {
+            match self.packed(rows.start) {
                 Some(start) => self.wrap(
                     Buffer::from_custom_allocation(start, rows.len() * self.width, Arc::new(())),
                     rows.len(),
@@ -147,21 +161,19 @@ impl View {
         }
     }
 
-    /// The bytes of some rows, if they lie end to end in the machine's byte order.
-    pub fn packed(&self, rows: Range<usize>) -> Option<*mut [u8]> {
-        let is_packed = matches!(self.axes[..], [(_, stride)] if stride == self.width as isize);
-        let start = (self.address + rows.start * self.width) as *mut u8;
-        (is_packed && !self.is_swapped)
-            .then(|| std::ptr::slice_from_raw_parts_mut(start, rows.len() * self.width))
-    }
-
-    /// Writes values of this array's width, from row `start` on.
+    /// Writes values of this array's width, from row `start` on, unless they were computed there.
     ///
     /// # Safety
     /// The array's memory is in place on the host and may be written, and the rows are within it.
     pub unsafe fn write(&self, start: usize, values: &dyn Array) {
         let data = values.to_data();
         let bytes = &data.buffers()[0][data.offset() * self.width..][..data.len() * self.width];
+        if self
+            .packed(start)
+            .is_some_and(|own| own.as_ptr().cast_const() == bytes.as_ptr())
+        {
+            return;
+        }
         // SAFETY: as the caller promises. The bytes are only read.
         unsafe { self.transfer(start..start + data.len(), bytes.as_ptr().cast_mut(), false) }
     }

@@ -4,6 +4,7 @@
 //! which stay in the nearest cache.
 
 mod layout;
+mod sink;
 mod steps;
 mod tile;
 
@@ -11,11 +12,13 @@ use std::any::Any;
 use std::cell::Cell;
 use std::sync::Arc;
 
-use arrow::buffer::{Buffer, MutableBuffer};
+use arrow::buffer::Buffer;
 use binfuse_kernels::{BLOCK, InstructionSet, Upcoming};
 use binfuse_plan::program::{Column, Program, Storage};
 
+use crate::Room;
 use layout::{Layout, Line};
+use sink::Sink;
 use tile::Tile;
 
 /// Large enough to hide the cost of choosing each step, and small enough that three buffers of
@@ -43,13 +46,20 @@ impl Machine {
         }
     }
 
-    /// A buffer for each output of the program that this was made for, run on `columns`.
-    pub(crate) fn run(&self, program: &Program, columns: &[Column], rows: usize) -> Vec<Buffer> {
+    /// A buffer for each output of the program that this was made for, run on `columns`. The
+    /// first may lie in `room`.
+    pub(crate) fn run(
+        &self,
+        program: &Program,
+        columns: &[Column],
+        rows: usize,
+        mut room: Option<Room>,
+    ) -> Vec<Buffer> {
         let mut scratch = SCRATCH.take();
         scratch.resize(scratch.len().max(self.layout.lines), Line::ZERO);
-        let bytes = |storage: Storage, rows: usize| (rows * storage.bits()).div_ceil(8);
-        let mut outputs: Vec<_> = (program.outputs.iter())
-            .map(|output| MutableBuffer::with_capacity(bytes(output.storage, rows)))
+        let outputs = program.outputs.iter();
+        let mut sinks: Vec<_> = outputs
+            .map(|output| Sink::new(output.storage, rows, room.take()))
             .collect();
 
         let mut wanted = Vec::new();
@@ -62,20 +72,19 @@ impl Machine {
                 scratch: &mut scratch,
             };
             // This tile's outputs will be wanted first, and then the next tile's inputs.
-            let addresses = |base: *const u8, storage, start: usize| {
-                let address = |row: usize| base.addr() + bytes(storage, row.min(rows));
-                address(start)..address(start + TILE)
-            };
-            let written = program.outputs.iter().zip(&outputs);
             wanted.clear();
-            wanted.extend(
-                written.map(|(output, buffer)| addresses(buffer.as_ptr(), output.storage, start)),
-            );
-            wanted.extend(
-                columns
-                    .iter()
-                    .map(|column| addresses(column.bytes.as_ptr(), column.storage, start + TILE)),
-            );
+            if rows > TILE {
+                let addresses = |base: usize, storage: Storage, start: usize| {
+                    base + storage.bytes(start)..base + storage.bytes(rows.min(start + TILE))
+                };
+                let written = program.outputs.iter().zip(&sinks);
+                wanted.extend(
+                    written.map(|(output, sink)| addresses(sink.address(), output.storage, start)),
+                );
+                wanted.extend(columns.iter().map(|column| {
+                    addresses(column.bytes.as_ptr().addr(), column.storage, start + TILE)
+                }));
+            }
             let mut upcoming = Upcoming::new(&wanted);
             for (slot, place) in self.layout.places() {
                 if place.varies || start == 0 {
@@ -83,26 +92,11 @@ impl Machine {
                     upcoming.fetch();
                 }
             }
-            for (output, buffer) in program.outputs.iter().zip(&mut outputs) {
-                let values = tile.reader().bytes(output.slot);
-                let end = bytes(output.storage, tile.rows.end);
-                // A value that is the same on every row is one block long, and repeats.
-                while buffer.len() < end {
-                    append(buffer, values, output.storage, end - buffer.len());
-                }
+            for (output, sink) in program.outputs.iter().zip(&mut sinks) {
+                sink.fill_to(tile.rows.end, tile.reader().bytes(output.slot));
             }
         }
         SCRATCH.set(scratch);
-        outputs.into_iter().map(Buffer::from).collect()
-    }
-}
-
-/// Appends values, narrowed to `storage`, up to `most` bytes.
-fn append(buffer: &mut MutableBuffer, values: &[u8], storage: Storage, most: usize) {
-    let wide = || bytemuck::cast_slice::<u8, i32>(values).iter();
-    match storage.bits() {
-        8 => buffer.extend(wide().take(most).map(|value| *value as u8)),
-        16 => buffer.extend(wide().take(most / 2).map(|value| *value as u16)),
-        _ => buffer.extend_from_slice(&values[..most.min(values.len())]),
+        sinks.into_iter().map(Sink::finish).collect()
     }
 }

@@ -9,7 +9,7 @@ use binfuse_plan::program::{Column, Program};
 
 use super::auto::{self, Trial};
 use super::{Device, gpu};
-use crate::Result;
+use crate::{Result, Room};
 
 /// A device, and a tally of where rows really ran. Clones share the tally.
 #[derive(Clone, Debug, Default)]
@@ -123,60 +123,48 @@ impl Placement {
         })
     }
 
-    /// A buffer for each output of a program, from a GPU or else from `on_cpu`.
+    /// A buffer for each output of a program, from a GPU or else from `on_cpu`. The first may
+    /// lie in `room`.
     pub(crate) fn run(
         &self,
         route: &Route,
         (program, columns, rows): (&Program, &[Column], usize),
-        on_cpu: impl FnOnce() -> Vec<Buffer>,
+        room: Option<Room>,
+        on_cpu: impl FnOnce(Option<Room>) -> Vec<Buffer>,
     ) -> Result<Vec<Buffer>> {
-        let on_gpu = |device: Device| {
+        let on_gpu = |device: Device, room: Option<Room>| {
             let started = Instant::now();
             let program = Program {
                 columns: columns.to_vec(),
                 ..program.clone()
             };
-            let outputs =
-                gpu::run(device, &program, rows).map_err(|cause| device.failure(cause))?;
+            let outputs = match room.filter(|_| program.outputs.len() == 1) {
+                Some(mut room) => gpu::run_into(device, &program, rows, room.bytes())
+                    .map(|ran| ran.map(|()| vec![room.into_buffer()])),
+                None => gpu::run(device, &program, rows),
+            };
+            let outputs = outputs.map_err(|cause| device.failure(cause))?;
             Ok(outputs.inspect(|_| self.count(|tally| &tally.gpu, rows, started)))
         };
-        let on_cpu = || {
-            let (started, outputs) = (Instant::now(), on_cpu());
+        let on_cpu = |room| {
+            let (started, outputs) = (Instant::now(), on_cpu(room));
             self.count(|tally| &tally.cpu, rows, started);
             outputs
         };
         match (route, self.device) {
             (Route::Open(trial), Device::Auto) => {
-                let on_card = || on_gpu(auto::CARD).ok().flatten();
-                let (outputs, is_wanted) = trial.run(rows, on_cpu, on_card);
+                let on_card = || on_gpu(auto::CARD, None).ok().flatten();
+                let (outputs, is_wanted) = trial.run(rows, || on_cpu(room), on_card);
                 if let Some(is_wanted) = is_wanted {
                     self.tally.wants_large_batches.store(is_wanted, Relaxed);
                 }
                 Ok(outputs)
             }
             (Route::Named | Route::Open(_), device) if device.is_gpu() => {
-                on_gpu(device).map(|outputs| outputs.unwrap_or_else(on_cpu))
+                on_gpu(device, room).map(|outputs| outputs.unwrap_or_else(|| on_cpu(None)))
             }
-            _ => Ok(on_cpu()),
+            _ => Ok(on_cpu(room)),
         }
-    }
-
-    /// Runs a program with one output on the named GPU, unless it is beyond it.
-    pub(crate) fn run_into(
-        &self,
-        (program, columns, rows): (&Program, Vec<Column>, usize),
-        out: &mut [u8],
-    ) -> Result<bool> {
-        let started = Instant::now();
-        let program = Program {
-            columns,
-            ..program.clone()
-        };
-        let ran = gpu::run_into(self.device, &program, rows, out);
-        let ran = ran.map_err(|cause| self.device.failure(cause))?;
-        Ok(ran
-            .inspect(|()| self.count(|tally| &tally.gpu, rows, started))
-            .is_some())
     }
 
     fn count(&self, side: fn(&Tally) -> &Work, rows: usize, started: Instant) {

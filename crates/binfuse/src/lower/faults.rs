@@ -67,9 +67,9 @@ impl Lowering<'_> {
                 slot,
                 storage: Storage::I64,
             }]);
-            let value: i64 = cpu::Machine::new(&program).run(&program, &program.columns, row + 1)
-                [0]
-            .typed_data()[row];
+            let value: i64 =
+                cpu::Machine::new(&program).run(&program, &program.columns, row + 1, None)[0]
+                    .typed_data()[row];
             if is_unsigned {
                 value.cast_unsigned().into()
             } else {

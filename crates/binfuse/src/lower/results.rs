@@ -7,7 +7,7 @@ use binfuse_plan::program::{Column, Output, Program, Slot, Storage};
 
 use super::{Data, Faults, Lowering, wide};
 use crate::device::Route;
-use crate::{Input, Placement, Result, cpu};
+use crate::{Input, Placement, Result, Room, cpu};
 
 /// Where the parts of one result are among the program's outputs.
 struct Written {
@@ -104,9 +104,17 @@ impl Lowered {
         columns: Vec<Column>,
         rows: usize,
         placement: &Placement,
+        room: Option<Room>,
     ) -> Result<Result<Vec<ArrayRef>, Fault>> {
-        let on_cpu = || self.cpu.run(&self.program, &columns, rows);
-        let buffers = placement.run(&self.route, (&self.program, &columns, rows), on_cpu)?;
+        // The first output of a wide result is no part of it.
+        let size = self
+            .program
+            .outputs
+            .first()
+            .map(|first| first.storage.bytes(rows));
+        let room = room.filter(|room| self.wide_sources.is_empty() && Some(room.0.len()) == size);
+        let on_cpu = |room| self.cpu.run(&self.program, &columns, rows, room);
+        let buffers = placement.run(&self.route, (&self.program, &columns, rows), room, on_cpu)?;
         let bits = |output: usize| BooleanBuffer::new(buffers[output].clone(), 0, rows);
         for &(cause, output) in &self.faults {
             if let Some(row) = bits(output).set_indices().next() {
