@@ -38,6 +38,7 @@ pub use settings::Settings;
 /// Adds the functions, the `binfuse.*` settings and the planner to a session.
 ///
 /// Doing so twice changes nothing. It fails if `BINFUSE_DEVICE` names no known device.
+/// Call it before any `PREPARE`: DataFusion drops prepared statements when physical rules are added.
 pub fn register(ctx: &mut SessionContext) -> Result<()> {
     let state = ctx.state();
     if state

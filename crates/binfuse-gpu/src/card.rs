@@ -15,8 +15,6 @@ use crate::job::Job;
 use crate::kernel::TILE_ROWS;
 use crate::tables;
 
-pub(crate) const MAX_AXES: usize = 32;
-
 /// The widest load or store.
 const ALIGNMENT: u64 = 16;
 

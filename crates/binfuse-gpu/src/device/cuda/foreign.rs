@@ -10,9 +10,11 @@ use cudarc::driver::result::{self, stream::null};
 
 use super::Cuda;
 use crate::Error;
-use crate::card::{Card, MAX_AXES, Strided};
+use crate::card::{Card, Strided};
 use crate::device::Memory;
 use crate::kernel::TILE_THREADS;
+
+const MAX_AXES: usize = 32;
 
 /// Moves one element for each thread between packed rows and a strided array.
 const SOURCE: &str = r#"
