@@ -2,10 +2,12 @@
 
 use std::any::Any;
 use std::error::Error;
+use std::path::Path;
 
 use binfuse_datafusion::sql::Statement;
 use datafusion::arrow::error::ArrowError;
 use datafusion::catalog::TableProvider;
+use datafusion::common::TableReference;
 use datafusion::datasource::file_format::csv::CsvFormat;
 use datafusion::datasource::listing::ListingTable;
 use datafusion::error::DataFusionError;
@@ -80,22 +82,30 @@ pub async fn describe(
     };
     let mut involves_csv = chain(error).any(is_csv_error);
     for name in statement.tables(ctx).unwrap_or_default() {
-        let Ok(table) = ctx.table(name).await else {
+        let Ok(table) = ctx.table(name.clone()).await else {
+            lines.extend(why_not_a_table(name.table(), ctx).await);
             continue;
         };
-        for (name, provider) in files::scanned(table.logical_plan()).unwrap_or_default() {
-            if let Some(table) = provider.downcast_ref::<ListingTable>() {
-                let columns = csv_columns(table);
-                involves_csv |= columns.is_some();
-                let line = format!("reading: {}{}", name.table(), columns.unwrap_or_default());
-                if !lines.contains(&line) {
-                    lines.push(line);
-                }
+        for (name, table) in files::scanned(table.logical_plan()).unwrap_or_default() {
+            let columns = csv_columns(&table);
+            involves_csv |= columns.is_some();
+            let line = format!("reading: {}{}", name.table(), columns.unwrap_or_default());
+            if !lines.contains(&line) {
+                lines.push(line);
             }
         }
     }
     lines.extend(involves_csv.then(|| CSV_ADVICE.to_owned()));
     lines.join("\n  ")
+}
+
+/// A plain word that cannot be read as a path is reported as a missing table, even if it is one.
+async fn why_not_a_table(name: &str, ctx: &SessionContext) -> Option<String> {
+    if name.contains(['/', '.', '*']) || !Path::new(name).exists() {
+        return None;
+    }
+    let path = TableReference::bare(format!("./{name}"));
+    ctx.table(path).await.err().map(|error| cause(&error))
 }
 
 /// A wrong delimiter, a title line and numbers that were read as text all show in the columns.

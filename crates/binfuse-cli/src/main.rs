@@ -11,6 +11,7 @@ mod printer;
 mod progress;
 mod session;
 mod shell;
+mod window_order;
 
 use std::error::Error;
 use std::io::{self, IsTerminal, Write};

@@ -3,7 +3,6 @@
 use datafusion::common::Result;
 use datafusion::common::config::MaxRowGroupBytes;
 use datafusion::datasource::file_format::arrow::ArrowFormat;
-use datafusion::datasource::listing::ListingTable;
 use datafusion::execution::SessionState;
 use datafusion::execution::memory_pool::MemoryLimit;
 use datafusion::logical_expr::LogicalPlan;
@@ -64,10 +63,9 @@ pub fn fit_to_plan(state: &mut SessionState, plan: &LogicalPlan) -> Result<()> {
     let limit = state.runtime_env().memory_pool.memory_limit();
     let options = state.config_mut().options_mut();
     // A part of an Arrow file is loaded at once, but a whole file is streamed.
-    let reads_arrow = files::scanned(plan)?.iter().any(|(_, provider)| {
-        let table = provider.downcast_ref::<ListingTable>();
-        table.is_some_and(|table| table.options().format.is::<ArrowFormat>())
-    });
+    let reads_arrow = files::scanned(plan)?
+        .iter()
+        .any(|(_, table)| table.options().format.is::<ArrowFormat>());
     options.optimizer.repartition_file_scans &= !reads_arrow;
 
     if let (LogicalPlan::Copy(copy), MemoryLimit::Finite(limit)) = (plan, limit)

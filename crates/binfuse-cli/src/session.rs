@@ -10,15 +10,15 @@ use binfuse_datafusion::{Settings, sql};
 use datafusion::execution::SendableRecordBatchStream;
 use datafusion::execution::memory_pool::GreedyMemoryPool;
 use datafusion::logical_expr::LogicalPlan;
+use datafusion::physical_plan::execute_stream;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
-use datafusion::physical_plan::{collect, execute_stream};
 use datafusion::prelude::SessionContext;
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 
 use crate::arguments::Arguments;
 use crate::printer::Printer;
 use crate::progress::Progress;
-use crate::{Result, failure, files, memory};
+use crate::{Result, failure, files, memory, window_order};
 
 pub struct Session {
     pub ctx: SessionContext,
@@ -32,6 +32,9 @@ impl Session {
         let device = arguments.device.map_or_else(Device::from_environment, Ok)?;
         let limit = arguments.memory_limit.unwrap_or_else(memory::default_limit);
         let mut config = sql::session_config()?.with_option_extension(Settings::new(device));
+        // Otherwise a CSV file is cut into parts at line breaks, even those within quotes.
+        config.options_mut().catalog.newlines_in_values |=
+            std::env::var_os("DATAFUSION_CATALOG_NEWLINES_IN_VALUES").is_none();
         memory::fit_to_limit(&mut config, limit)?;
         let runtime = files::runtime().with_memory_pool(Arc::new(GreedyMemoryPool::new(limit)));
         let mut ctx = SessionContext::new_with_config_rt(config, runtime.build_arc()?);
@@ -91,8 +94,7 @@ impl Session {
 
         let progress = Progress::start(statement.summary(), !self.quiet)?;
         files::forget_listings(&self.ctx);
-        let plan = statement.plan(&self.ctx).await?;
-        files::check_inputs(&plan, &self.ctx.state()).await?;
+        let plan = window_order::keep(statement.plan_amended(&self.ctx, files::amend).await?)?;
         let start = async || self.start(plan.clone(), &progress).await;
         #[cfg(feature = "cluster")]
         let start = async || crate::cluster::repeat_if_results_are_lost(start).await;
@@ -127,12 +129,7 @@ impl Session {
         progress.watch(&plan);
         let schema = plan.schema();
         let (first, rest) = match output {
-            Some(output) => {
-                let count = collect(plan, state.task_ctx()).await;
-                let count = count.map_err(|error| output.explain(error))?;
-                output.publish().await?;
-                (count, stream::empty().boxed())
-            }
+            Some(output) => (output.write(plan, &state).await?, stream::empty().boxed()),
             None => {
                 let mut rows = execute_stream(plan, state.task_ctx())?.fuse();
                 (Vec::from_iter(rows.try_next().await?), rows.boxed())

@@ -111,11 +111,25 @@ impl Statement {
 
     /// The logical plan, with nothing run.
     pub async fn plan(&self, ctx: &SessionContext) -> Result<LogicalPlan> {
-        let state = ctx.state();
+        self.plan_amended(ctx, |_, _| Ok(())).await
+    }
+
+    /// The logical plan, after `amend` has changed or refused the parsed statement.
+    pub async fn plan_amended(
+        &self,
+        ctx: &SessionContext,
+        amend: fn(&mut parser::Statement, &SessionState) -> Result<()>,
+    ) -> Result<LogicalPlan> {
+        let state = &ctx.state();
+        let plan = |tokens| async move {
+            let mut statement = parse(state, tokens)?;
+            amend(&mut statement, state)?;
+            state.statement_to_plan(statement).await
+        };
         // DataFusion's own reading comes first, so whatever it accepts keeps its meaning.
-        match plan(&state, self.tokens.clone()).await {
+        match plan(self.tokens.clone()).await {
             Ok(plan) => Ok(plan),
-            Err(error) => plan(&state, self.with_calls_quoted().ok_or(error)?).await,
+            Err(error) => plan(self.with_calls_quoted().ok_or(error)?).await,
         }
     }
 
@@ -143,10 +157,6 @@ impl Statement {
         }
         changed.then_some(tokens)
     }
-}
-
-async fn plan(state: &SessionState, tokens: Vec<TokenWithSpan>) -> Result<LogicalPlan> {
-    state.statement_to_plan(parse(state, tokens)?).await
 }
 
 fn parse(state: &SessionState, tokens: Vec<TokenWithSpan>) -> Result<parser::Statement> {

@@ -8,18 +8,25 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 use std::sync::Arc;
 
+use datafusion::arrow::array::RecordBatch;
 use datafusion::catalog::TableProvider;
 use datafusion::common::tree_node::{Transformed, TreeNode};
-use datafusion::common::{DataFusionError, Result, exec_datafusion_err, exec_err};
+use datafusion::common::{
+    DFSchema, DataFusionError, GetExt, Result, exec_datafusion_err, exec_err,
+};
+use datafusion::datasource::file_format::file_type_to_format;
 use datafusion::datasource::listing::{ListingTable, ListingTableConfig, ListingTableUrl};
 use datafusion::datasource::{provider_as_source, source_as_provider};
 use datafusion::execution::SessionState;
-use datafusion::logical_expr::LogicalPlan;
-use datafusion::logical_expr::dml::{DmlStatement, WriteOp};
+use datafusion::logical_expr::dml::{CopyTo, DmlStatement, WriteOp};
+use datafusion::logical_expr::{EmptyRelation, LogicalPlan};
+use datafusion::physical_plan::{ExecutionPlan, collect};
 use futures::TryStreamExt;
 use object_store::{ObjectMeta, ObjectStore};
 
+use super::null_keys::{self, HIVE_NULL, Keys};
 use super::staging::{self, Staging};
+use super::table::Files;
 use super::upload::{self, UNFINISHED};
 
 /// Starts the name of each file that is written into a folder, so that a later run knows which
@@ -42,6 +49,11 @@ pub struct Output {
     store: Arc<dyn ObjectStore>,
     change: Change,
     staging: Staging,
+    keys: Keys,
+    /// The ending for compression, where DataFusion leaves it out.
+    missing_ending: String,
+    /// Writes a file with only the columns, for a folder that gets no rows.
+    if_empty: Option<LogicalPlan>,
 }
 
 impl Output {
@@ -60,7 +72,12 @@ impl Output {
                     true => Change::ReplaceFile,
                     false => Change::ReplaceFolder,
                 };
-                let output = Self::new(url, change, state).await?;
+                let mut output = Self::new(url, change, state).await?;
+                let kept = copy.options.get("execution.keep_partition_by_columns");
+                output.keys = Keys::new(copy.partition_by.clone(), kept, state);
+                if !is_file {
+                    output.if_empty = Some(output.without_rows(&copy, state)?);
+                }
                 copy.output_url = output.staged_url()?.to_string();
                 (copy.options).insert("single_file_output".to_owned(), is_file.to_string());
                 Ok((LogicalPlan::Copy(copy), Some(output)))
@@ -85,12 +102,17 @@ impl Output {
         state: &SessionState,
     ) -> Result<(LogicalPlan, Option<Self>)> {
         let provider = source_as_provider(&insert.target)?;
-        let table = provider.downcast_ref::<ListingTable>();
+        let table = provider.downcast_ref::<Files>().map(|files| &files.table);
         // DataFusion refuses to insert into a single file.
         let Some(table) = table.filter(|table| table.table_paths()[0].is_collection()) else {
             return Ok((LogicalPlan::Dml(insert), None));
         };
-        let output = Self::new(table.table_paths()[0].clone(), Change::AddToFolder, state).await?;
+        let mut output =
+            Self::new(table.table_paths()[0].clone(), Change::AddToFolder, state).await?;
+        let keys = table.options().table_partition_cols.iter();
+        output.keys = Keys::new(keys.map(|(key, _)| key.clone()).collect(), None, state);
+        let compression = table.options().format.compression_type();
+        output.missing_ending = compression.map(|kind| kind.get_ext()).unwrap_or_default();
         let schema = table.schema();
         let in_files = schema.fields().len() - table.options().table_partition_cols.len();
         let staged = ListingTableConfig::new(output.staged_url()?)
@@ -102,7 +124,7 @@ impl Output {
 
     async fn new(url: ListingTableUrl, change: Change, state: &SessionState) -> Result<Self> {
         let output = async {
-            if url.get_glob().is_some() && change != Change::AddToFolder {
+            if url.get_glob().is_some() {
                 return exec_err!("the name of an output cannot hold *, ? or [");
             }
             let staging = match (url.scheme(), url.get_url().to_file_path()) {
@@ -114,6 +136,9 @@ impl Output {
                 store: state.runtime_env().object_store(&url)?,
                 change,
                 staging,
+                keys: Keys::default(),
+                missing_ending: String::new(),
+                if_empty: None,
             };
             // Refuse before the work is done.
             output.replaced_files().await?;
@@ -132,6 +157,34 @@ impl Output {
         ListingTableUrl::try_new(url, None)
     }
 
+    fn without_rows(&self, copy: &CopyTo, state: &SessionState) -> Result<LogicalPlan> {
+        let (keys, columns) = (&self.keys, copy.input.schema().iter());
+        let columns = columns
+            .filter(|(_, field)| keys.are_kept_in_files || !keys.names.contains(field.name()))
+            .map(|(table, field)| (table.cloned(), field.clone()));
+        let no_rows = LogicalPlan::EmptyRelation(EmptyRelation {
+            produce_one_row: false,
+            schema: DFSchema::new_with_metadata(columns.collect(), Default::default())?.into(),
+        });
+        let mut options = copy.options.clone();
+        options.remove("single_file_output");
+        let format = file_type_to_format(&copy.file_type)?.create(state, &options)?;
+        let compression = format.compression_type().map(|kind| kind.get_ext());
+        let name = format!(
+            "empty.{}{}",
+            format.get_ext(),
+            compression.unwrap_or_default()
+        );
+        let mut url = self.staged_url()?.get_url().clone();
+        if let Ok(mut names) = url.path_segments_mut() {
+            let folders = keys.names.iter().map(|key| format!("{key}={HIVE_NULL}"));
+            names.pop_if_empty().extend(folders).push(&name);
+        }
+        let kind = copy.file_type.clone();
+        let copy = CopyTo::new(no_rows.into(), url.into(), Vec::new(), kind, options);
+        Ok(LogicalPlan::Copy(copy))
+    }
+
     /// What publishing will delete from S3. It fails if that, or the same on disk, would include
     /// anything but the output of an earlier run.
     async fn replaced_files(&self) -> Result<Vec<ObjectMeta>> {
@@ -139,7 +192,7 @@ impl Output {
             return Ok(Vec::new());
         }
         if self.url.scheme() == "file" {
-            for file in staging::files_in(self.staging.target())? {
+            for file in staging::published_files_in(self.staging.target())? {
                 let names = file.iter().map(|name| name.to_string_lossy());
                 check_replaceable(&names.collect::<Vec<_>>().join("/"))?;
             }
@@ -158,8 +211,25 @@ impl Output {
         Ok(files)
     }
 
+    /// Runs the plan that [`Self::stage`] gave, and publishes its files.
+    pub async fn write(
+        mut self,
+        plan: Arc<dyn ExecutionPlan>,
+        state: &SessionState,
+    ) -> Result<Vec<RecordBatch>> {
+        let count = collect(self.keys.guard(plan)?, state.task_ctx()).await;
+        let count = count.map_err(|error| self.explain(error))?;
+        if let Some(plan) = self.if_empty.take()
+            && staging::files_in(self.staging.new_output())?.is_empty()
+        {
+            collect(state.create_physical_plan(&plan).await?, state.task_ctx()).await?;
+        }
+        self.publish().await?;
+        Ok(count)
+    }
+
     /// DataFusion drops the system's error if it cannot finish a text file, and blames itself.
-    pub fn explain(&self, error: DataFusionError) -> DataFusionError {
+    fn explain(&self, error: DataFusionError) -> DataFusionError {
         match error.find_root() {
             DataFusionError::Internal(message) if message.contains("finalizing writes") => {
                 let why = "the end of a file was refused: the disk is full, or the file too large";
@@ -170,11 +240,12 @@ impl Output {
     }
 
     /// Gives the files their final names.
-    pub async fn publish(self) -> Result<()> {
+    async fn publish(self) -> Result<()> {
         let outcome = async {
             let (replaced, staged) = (self.replaced_files().await?, self.staging.new_output());
             if self.change != Change::ReplaceFile {
-                mark_as_ours(staged)?;
+                null_keys::rename_folders(staged)?;
+                mark_as_ours(staged, &self.missing_ending)?;
             }
             let (store, target) = (&*self.store, self.url.prefix());
             match (self.url.scheme(), self.change) {
@@ -219,11 +290,11 @@ fn check_replaceable(path: &str) -> Result<()> {
     }
 }
 
-fn mark_as_ours(folder: &Path) -> Result<()> {
+fn mark_as_ours(folder: &Path, ending: &str) -> Result<()> {
     for file in staging::files_in(folder)? {
         let file = folder.join(file);
         let name = file.file_name().unwrap_or_default().to_string_lossy();
-        fs::rename(&file, file.with_file_name(format!("{OURS}{name}")))?;
+        fs::rename(&file, file.with_file_name(format!("{OURS}{name}{ending}")))?;
     }
     Ok(())
 }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::SystemTime;
 
+const ENDING: &str = ".binfuse-staging";
 const LOCK: &str = "lock";
 
 /// Holds the earlier output between two renames, where the file system cannot exchange names.
@@ -26,8 +27,22 @@ pub fn remove_leftovers() {
 }
 
 fn folder_for(target: &Path) -> Option<PathBuf> {
-    let name = target.file_name()?.to_string_lossy();
-    Some(target.with_file_name(format!(".{name}.binfuse-staging")))
+    // With `=` in its name, readers would take it for a partition.
+    let name = target.file_name()?.to_string_lossy().replace('=', "%3D");
+    Some(target.with_file_name(format!(".{name}{ENDING}")))
+}
+
+/// The files of [`files_in`], without those that killed jobs have staged.
+pub fn published_files_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut published = Vec::new();
+    for file in files_in(folder)? {
+        let is_staging = |path: &&Path| path.to_string_lossy().ends_with(ENDING);
+        match file.ancestors().skip(1).find(is_staging) {
+            Some(staging) => drop(lock(&folder.join(staging))?),
+            None => published.push(file),
+        }
+    }
+    Ok(published)
 }
 
 /// Keeps other jobs from writing the same output. Dropping it removes what was not published, and

@@ -134,6 +134,20 @@ fn what_ballista_would_drop_is_restored_or_refused() {
          FROM 'in.csv.gz' ORDER BY x",
     );
     cluster.gives_the_local_answer(
+        "SELECT x, sum(x) OVER (ORDER BY x) AS a, array_to_string(array_agg(x) OVER (ORDER BY x DESC), ' ') AS b,
+                string_agg(x::TEXT, ' ') OVER (ORDER BY x DESC) AS c
+         FROM 'in.csv.gz' ORDER BY x",
+    );
+    cluster.gives_the_local_answer(
+        "COPY (SELECT value AS x, nullif(value % 3, 1) AS k, 'a' || chr(10) || '7,b' AS note FROM range(9))
+         TO 'keys/' STORED AS CSV PARTITIONED BY (k);
+         CREATE TABLE m AS SELECT * FROM 'keys/'; SELECT *, k IS NULL FROM m ORDER BY x",
+    );
+    cluster.gives_the_local_answer(
+        "COPY (SELECT * FROM 'in.csv.gz' WHERE x < 0) TO 'none/' STORED AS PARQUET;
+         SELECT count(x) FROM 'none/'",
+    );
+    cluster.gives_the_local_answer(
         "SET datafusion.execution.time_zone = 'Asia/Tokyo';
          SELECT date_part('hour', to_timestamp(value)) FROM range(2)",
     );
@@ -141,7 +155,7 @@ fn what_ballista_would_drop_is_restored_or_refused() {
     place.write("bars.csv", "x|1|2|");
     let external = |file, options| {
         format!(
-            "CREATE EXTERNAL TABLE t (x INT) STORED AS CSV LOCATION '{file}' {options}; SELECT * FROM t"
+            "CREATE EXTERNAL TABLE t STORED AS CSV LOCATION '{file}' {options}; SELECT * FROM t"
         )
     };
     let refused = [

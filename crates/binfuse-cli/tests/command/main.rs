@@ -4,6 +4,7 @@
 
 #[cfg(feature = "cluster")]
 mod cluster;
+mod columns;
 mod examples;
 mod limits;
 mod options;

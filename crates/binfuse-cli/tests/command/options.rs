@@ -199,3 +199,13 @@ fn a_reader_that_leaves_does_not_end_the_job() {
     assert!(running.0.wait().unwrap().success());
     assert_eq!(place.read("out.csv"), "a\n7\n");
 }
+
+#[test]
+fn a_window_keeps_the_order_of_its_rows() {
+    let query = "SELECT array_to_string(array_agg(value) OVER (ORDER BY value DESC), ' ') AS a,
+                        string_agg(value::TEXT, ' ') OVER (ORDER BY value DESC) AS s
+                 FROM range(3) ORDER BY value";
+    let script = format!("{query}; CREATE TABLE t AS {query}; SELECT * FROM t ORDER BY a DESC");
+    let rows = "a,s\n2 1 0,2 1 0\n2 1,2 1\n2,2\n";
+    assert_eq!(Place::new().run(&script).rows(), rows.repeat(2));
+}

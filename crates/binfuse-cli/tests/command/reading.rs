@@ -19,11 +19,12 @@ fn every_format_is_read_from_files_folders_and_globs(
         .rows();
     place.write("in/_SUCCESS", "");
     place.write("in/README.txt", "notes");
+    place.write(&format!("in/.hidden.{format}"), "x\n1\n");
     let cases = [
         (format!("in/a2.{format}"), "10,10"),
         ("in/".to_owned(), "30,30"),
         ("in".to_owned(), "30,30"),
-        ("in/*".to_owned(), "30,30"),
+        (format!("in/*.{format}"), "30,30"),
         (format!("in/a?.{format}"), "20,10"),
         (format!("in/*/*.{format}"), "10,20"),
         (format!("in/**/a*.{format}"), "30,30"),
@@ -52,6 +53,8 @@ fn compressed_text_is_read() {
 #[case("SELECT * FROM 'none.parquet'", &["'none.parquet'", "no such files"])]
 #[case("SELECT * FROM 'in/*.parquet'", &["'in/*.parquet'", "no such files"])]
 #[case("SELECT * FROM 'in/'", &["both .csv and .json"])]
+#[case("SELECT * FROM 'in/[ac]*'", &["also matches", "c.txt"])]
+#[case("SELECT * FROM \"in\"", &["both .csv and .json"])]
 #[case("SELECT * FROM 'in/c.txt'", &["STORED AS"])]
 #[case("SELECT * FROM misspelt", &["misspelt' not found"])]
 #[case(
@@ -68,6 +71,69 @@ fn missing_input_is_an_error(#[case] script: &str, #[case] causes: &[&str]) {
     place.write("in/b.json", "{\"x\": 1}\n");
     place.write("in/c.txt", "x\n1\n");
     place.run(script).fails_with(causes);
+}
+
+const ONE: &str = "{\"x\": 1}\n";
+
+#[rstest]
+#[case::notes(&["in/a.json", "in/_metadata.json", "in/.b.json"], "in/", 1)]
+#[case::notes_in_partitions(&["in/k=1/a.json", "in/k=1/.a.json", "in/_metadata.json"], "in/", 1)]
+#[case::endings_in_a_glob(&["in/a.json", "in/b.jsonl", "in/c.NDJSON"], "in/*", 3)]
+#[case::notes_in_a_glob(&["in/a.json", "in/_metadata.json", "in/_temporary/a.json"], "in/**/*", 1)]
+#[case::notes_that_are_asked_for(&["in/a.json", "in/_a.json", "in/_b.json"], "in/_*", 2)]
+#[case::any_depth(&["in/a.json", "in/b/a.json", "in/b/c/a.json"], "in/**/*.json", 3)]
+#[case::a_name_with_brackets(&["data[1].json", "data1.json"], "data[1].json", 1)]
+#[case::a_folder_with_brackets(&["d[1]/a.json", "d[1]/b.json", "d1/a.json"], "d[1]/*.json", 2)]
+#[case::a_name_like_a_partition(&["in/a=1.json", "in/b.json", "in/_c.json"], "in/", 2)]
+#[case::home(&["in/a.json"], "~/in/", 1)]
+fn a_path_stands_for_just_its_files(#[case] files: &[&str], #[case] path: &str, #[case] n: u32) {
+    let place = Place::new();
+    files.iter().for_each(|name| place.write(name, ONE));
+    if place.path("data1.json").exists() {
+        place.write("data1.json", "{\"x\": 9}\n");
+    }
+    let script = format!(
+        "CREATE EXTERNAL TABLE inferred STORED AS JSON LOCATION '{path}';
+         CREATE EXTERNAL TABLE declared (x INT) STORED AS JSON LOCATION '{path}';
+         SELECT sum(x) AS n FROM '{path}'; SELECT sum(x) AS n FROM inferred; SELECT sum(x) AS n FROM declared"
+    );
+    assert_eq!(place.run(&script).rows(), format!("n\n{n}\n").repeat(3));
+}
+
+#[test]
+fn a_file_outside_the_partitions_is_an_error() {
+    let place = Place::new();
+    (0..20).for_each(|k| place.write(&format!("in/k={k}/a.json"), ONE));
+    place.write("in/stray.json", ONE);
+    place
+        .run("SELECT count(*) FROM 'in/'")
+        .fails_with(&["stray.json"]);
+}
+
+#[rstest]
+fn a_view_reads_the_files_of_today(#[values("in/", "in/*.csv")] path: &str) {
+    let copy = |rows| format!("COPY ({rows}) TO 'in/' STORED AS CSV;");
+    let view =
+        copy("SELECT 1 AS x, NULL AS y") + &format!("CREATE VIEW v AS SELECT * FROM '{path}';");
+    let after = |rows| Place::new().run(&(view.clone() + &copy(rows) + "SELECT x FROM v"));
+    assert_eq!(
+        after("SELECT 7 AS x, NULL AS y").rows(),
+        "count\n1\ncount\n1\nx\n7\n"
+    );
+    after("SELECT 7 AS x, 8 AS y").fails_with(&["\"y\" holds Int64"]);
+    after("SELECT NULL AS y, 7 AS x").fails_with(&[r#"["y", "x"]"#]);
+}
+
+#[rstest]
+fn keys_may_be_in_the_files_too(#[values("parquet", "csv")] format: &str) {
+    let script = format!(
+        "COPY (SELECT 5 AS x, 1 AS k) TO 'in/day=a/k=1/0.{format}';
+         SELECT *, k + 1 AS next FROM 'in/' WHERE k = 1"
+    );
+    assert_eq!(
+        Place::new().run(&script).rows(),
+        "count\n1\nx,k,day,next\n5,1,a,2\n"
+    );
 }
 
 #[derive(Clone, Copy)]
@@ -118,5 +184,5 @@ fn csv_files_must_agree_on_their_columns(#[case] script: &str) {
     place.write("in/b.csv", "hi,lo\n4,3\n");
     place
         .run(script)
-        .fails_with(&["a.csv", "b.csv", r#"["hi", "lo"]"#]);
+        .fails_with(&["b.csv", r#"["lo", "hi"]"#, r#"["hi", "lo"]"#]);
 }

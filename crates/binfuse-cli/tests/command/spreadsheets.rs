@@ -28,6 +28,7 @@ fn place_with(tariff: &[u8]) -> Place {
 )]
 #[case::blank_lines("from_kg,rate\r\n\r\n0,1.5\r\n2.5,2.25\r\n\r\n10,4\r\n\r\n")]
 #[case::an_empty_column("from_kg,rate,\n0,1.5,\n2.5,2.25,\n10,4,\n")]
+#[case::two_empty_columns("from_kg,rate,,\n0,1.5,,\n2.5,2.25,,\n10,4,,\n")]
 #[case::out_of_order("from_kg,rate\n10,4\n0,1.5\n2.5,2.25\n")]
 fn these_just_work(#[case] tariff: &str) {
     assert_eq!(
@@ -93,6 +94,21 @@ fn the_recipe_in_the_manual_reads_all_of_it_at_once() {
     let script = recipe.to_owned() + &rates("tariff");
     let saved = "\u{feff}Tarif 2024;\r\n;\r\nfrom_kg;rate\r\n0;1,5\r\n;\r\n2,5;2,25\r\n10;4\r\n1.000;9\r\n;\r\n";
     assert_eq!(place_with(saved.as_bytes()).run(&script).rows(), RATES);
+    let short_title = saved.replace("2024;", "2024");
+    assert_eq!(
+        place_with(short_title.as_bytes()).run(&script).rows(),
+        RATES
+    );
+    for dotted in ["1.5", "0.500", "1.50,5", "1234.567"] {
+        let sheet = saved.replace("0;1,5", &format!("0;{dotted}"));
+        place_with(sheet.as_bytes())
+            .run(&script)
+            .fails_with(&["(dot)"]);
+    }
+    let swapped = saved.replace("from_kg;rate", "rate;from_kg");
+    place_with(swapped.as_bytes())
+        .run(&script)
+        .fails_with(&["Cannot cast"]);
     let mistyped = saved.replace("2,5;", "2,5 kg;");
     place_with(mistyped.as_bytes())
         .run(&script)

@@ -188,3 +188,104 @@ fn an_insert_adds_all_or_nothing() {
     place.run(&insert(FAILING)).fails_with(&["Divide by zero"]);
     assert_eq!(place.run(&insert(&rows(2))).rows(), "count\n2\nn\n12\n");
 }
+
+#[rstest]
+#[case("cut(x, [0, 10, 20], [0, 1])", "0", "1")]
+#[case("CASE WHEN x < 99 THEN x > 9 END", "false", "true")]
+#[case(
+    "CASE WHEN x < 99 THEN make_date(2024, 1, x) END",
+    "2024-01-01",
+    "2024-01-15"
+)]
+#[case("CASE x WHEN 1 THEN 'a' WHEN 15 THEN 'b' END", "a", "b")]
+#[case(
+    "arrow_cast(nullif(x, 99)::TEXT, 'Dictionary(Int32, Utf8)')",
+    "1",
+    "15"
+)]
+fn a_null_key_has_its_own_partition(#[case] key: &str, #[case] first: &str, #[case] second: &str) {
+    let place = Place::new();
+    let script = format!(
+        "COPY (SELECT x, {key} AS \"K\", nullif(x, 15) AS j FROM (VALUES (1), (15), (99)) t(x))
+         TO 'out/' STORED AS PARQUET PARTITIONED BY (\"K\", j);
+         SELECT *, \"K\" IS NULL AS n FROM 'out/' ORDER BY x"
+    );
+    let rows = format!("count\n3\nx,K,j,n\n1,{first},1,false\n15,{second},,false\n99,,99,true\n");
+    assert_eq!(place.run(&script).rows(), rows);
+    assert!(place.path("out/K=__HIVE_DEFAULT_PARTITION__/j=99").is_dir());
+}
+
+#[test]
+fn a_null_key_is_inserted() {
+    let insert = "INSERT INTO t VALUES (1, 0), (2, NULL);";
+    let script = format!(
+        "CREATE EXTERNAL TABLE t (x INT, k INT) STORED AS CSV PARTITIONED BY (k) LOCATION 'out/';
+         {insert} {insert} SELECT k, sum(x) AS n FROM t GROUP BY k ORDER BY k"
+    );
+    let rows = "count\n2\ncount\n2\nk,n\n0,2\n,4\n";
+    assert_eq!(Place::new().run(&script).rows(), rows);
+}
+
+#[rstest]
+fn a_folder_without_rows_can_be_read(#[values(FOLDER, PARTITIONS)] target: Target) {
+    let read = "SELECT count(x) AS n, count(part) AS parts FROM 'out/all/'";
+    let script = copy(&rows(5), target) + &copy(&rows(0), target) + read;
+    let found = Place::new().run(&script).rows();
+    assert_eq!(found, "count\n5\ncount\n0\nn,parts\n0,0\n");
+}
+
+#[rstest]
+#[case(("a.csv.gz", "STORED AS CSV"))]
+#[case(("a.json.gz", ""))]
+#[case(("~/a.csv.gz", "OPTIONS ('format.compression' 'gzip')"))]
+fn a_name_gives_the_place_and_the_compression(#[case] target: Target) {
+    let place = Place::new();
+    let script = copy(&rows(10), target) + &total(target);
+    assert_eq!(place.run(&script).rows(), "count\n10\nn,total\n10,45\n");
+    let bytes = fs::read(place.path(target.0.trim_start_matches("~/"))).unwrap();
+    assert_eq!(bytes[..2], [0x1f, 0x8b]);
+}
+
+#[rstest]
+#[case(("out/a.csv", "STORED AS PARQUETT"), "unknown format PARQUETT")]
+#[case(("out/a.parquet.gz", ""), "only CSV and JSON")]
+#[case(("out/a.csv.gz", "OPTIONS ('format.compression' 'zstd')"), "does not fit")]
+#[case(("out/", "STORED AS CSV PARTITIONED BY (at)"), "Timestamp")]
+#[case(
+    ("out/", "STORED AS CSV PARTITIONED BY (k) OPTIONS ('execution.keep_partition_by_columns' 'true')"),
+    "key k is null"
+)]
+fn what_cannot_be_written_as_asked_is_an_error(#[case] target: Target, #[case] cause: &str) {
+    let place = Place::new();
+    let script = copy("SELECT 1 AS x, NULL::INT AS k, now() AS at", target);
+    place.run(&script).fails_with(&[cause]);
+    assert!(place.files("out").is_empty());
+}
+
+#[test]
+fn a_job_in_a_partition_does_not_disturb_its_parent() {
+    let place = Place::new();
+    place.run(&copy(&rows(10), PARTITIONS)).rows();
+    let endless = copy(
+        "SELECT * FROM range(1125899906842624) WHERE value < 0",
+        ("out/all/part=1/", "STORED AS PARQUET"),
+    );
+    let job = Running::start(place.command().args(["-q", "-c", &endless]));
+    // It is locked by the time that it holds the folder for the new output.
+    let staging = place.path("out/all/.part%3D1.binfuse-staging");
+    wait_until(|| fs::read_dir(&staging).is_ok_and(|entries| entries.count() == 2));
+    assert_eq!(place.run(&total(PARTITIONS)).rows(), "n,total\n10,45\n");
+    let replace = copy(&rows(2), PARTITIONS) + &total(PARTITIONS);
+    place
+        .run(&replace)
+        .fails_with(&["another job is writing it"]);
+    drop(job);
+    assert_eq!(place.run(&replace).rows(), "count\n2\nn,total\n2,1\n");
+}
+
+#[test]
+fn an_insert_names_its_compression() {
+    let script = "CREATE EXTERNAL TABLE t (x INT) STORED AS CSV LOCATION 'out/' OPTIONS ('format.compression' 'gzip');
+                  INSERT INTO t VALUES (7); SELECT * FROM 'out/'";
+    assert_eq!(Place::new().run(script).rows(), "count\n1\nx\n7\n");
+}
