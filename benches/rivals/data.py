@@ -25,10 +25,10 @@ def draw(shape: str, count: int) -> Floats:
 
 def as_type(uniform: Floats, kind: str) -> pl.Series:
     """Values of another type, made from floats."""
-    floats, integers = pl.Series("x", uniform), pl.Series("x", uniform * 1e15).cast(pl.Int64)
+    if kind in ("f32", "f64"):
+        return pl.Series("x", uniform, pl.Float32 if kind == "f32" else pl.Float64)
+    integers = pl.Series("x", uniform * 1e15).cast(pl.Int64)
     match kind:
-        case "f32":
-            return floats.cast(pl.Float32)
         case "i64":
             return integers
         case "timestamp":
@@ -44,7 +44,7 @@ def as_type(uniform: Floats, kind: str) -> pl.Series:
             return site + "/products/by-number/" + (integers // 10**5).cast(pl.String)
         case "dictionary":
             return (integers // 10**11).cast(pl.String).cast(pl.Categorical)
-    return floats
+    raise ValueError(kind)
 
 
 def short(count: int) -> str:

@@ -45,7 +45,10 @@ impl<T: Number> Map<T> {
             &keys[1..len - 1],
             &keys[1 + len / 2048..len - 1 - len / 2048],
         );
-        let linear = |cells| Curve::Linear(Linear::new(inner, cells));
+        let reach = |keys: &[T]| keys[keys.len() - 1].distance_from(keys[0]);
+        let has_outliers = reach(keys) > 2.0 * reach(inner);
+        let linear =
+            |cells| Curve::Linear(Linear::new(if has_outliers { inner } else { keys }, cells));
         let logarithmic = |cells, octaves| {
             let curve = |origin| Curve::Logarithmic(Logarithmic::new(body, origin, cells, octaves));
             [body[0], body[body.len() / 2]].map(curve)
