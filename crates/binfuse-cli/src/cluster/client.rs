@@ -193,6 +193,8 @@ fn explain(address: &str, error: &DataFusionError) -> DataFusionError {
             "the query, with its subqueries' answers and tables in memory, is past the cluster's \
              message limit ({sizes}); raise the scheduler's --grpc-server-max-decoding-message-size"
         )
+    } else if message.ends_with("Cancelled") {
+        exec_datafusion_err!("the scheduler at {address} cancelled the query: it has no executor")
     } else if message.contains("ConnectError") {
         exec_datafusion_err!("cannot reach a scheduler at {address}: {message}")
     } else {

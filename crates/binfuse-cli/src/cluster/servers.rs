@@ -1,5 +1,6 @@
 //! `binfuse scheduler` and `binfuse executor`. The flags have Ballista's names.
 
+use std::collections::HashMap;
 use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -11,6 +12,7 @@ use ballista_executor::executor_process::{ExecutorProcessConfig, start_executor_
 use ballista_scheduler::cluster::BallistaCluster;
 use ballista_scheduler::config::{SchedulerConfig, TaskDistributionPolicy};
 use ballista_scheduler::scheduler_process::{create_scheduler, start_grpc_service_with_listener};
+use ballista_scheduler::scheduler_server::SchedulerServer;
 use binfuse::Device;
 use binfuse_datafusion::Settings;
 use datafusion::execution::SessionState;
@@ -55,6 +57,10 @@ pub struct Scheduler {
     /// How long an executor may be silent before its work goes to the others
     #[arg(long, default_value_t = 30)]
     executor_timeout_seconds: u64,
+
+    /// How long a query waits while there is no executor
+    #[arg(long, default_value_t = 180)]
+    no_executors_grace_period_seconds: u64,
 
     /// How often to look for silent executors
     #[arg(long, default_value_t = 5)]
@@ -151,6 +157,7 @@ impl Scheduler {
             grpc_server_max_decoding_message_size: limit.min(ANY_MESSAGE as usize) as u32,
             grpc_server_max_encoding_message_size: ANY_MESSAGE,
             executor_timeout_seconds: self.executor_timeout_seconds,
+            no_executors_grace_period_seconds: self.no_executors_grace_period_seconds,
             expire_dead_executor_interval_seconds: self.expire_dead_executor_interval_seconds,
             finished_job_data_clean_up_interval_seconds: self
                 .finished_job_data_clean_up_interval_seconds,
@@ -162,8 +169,41 @@ impl Scheduler {
         let cluster = BallistaCluster::new_from_config(&config).await?;
         let scheduler = create_scheduler::<LogicalPlanNode, PhysicalPlanNode>(cluster, config);
         let scheduler = scheduler.await?;
+        tokio::spawn(cancel_stranded_jobs(
+            scheduler.clone(),
+            self.no_executors_grace_period_seconds,
+        ));
         eprintln!("The scheduler listens on df://{address}");
         Ok(start_grpc_service_with_listener(listener, scheduler).await?)
+    }
+}
+
+/// Ballista limits the wait only for jobs that have lost their executors, not for those that had none.
+async fn cancel_stranded_jobs(
+    scheduler: SchedulerServer<LogicalPlanNode, PhysicalPlanNode>,
+    most_seconds: u64,
+) {
+    let mut waited = HashMap::<_, u64>::new();
+    loop {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        let jobs = scheduler.state.task_manager.get_running_job_cache();
+        let stranded = jobs.keys().filter(|_| !scheduler.is_ready());
+        waited = stranded
+            .map(|job| {
+                (
+                    job.clone(),
+                    waited.get(job).map_or(0, |seconds| seconds + 1),
+                )
+            })
+            .collect();
+        for (job, _) in waited
+            .iter()
+            .filter(|(_, seconds)| **seconds >= most_seconds)
+        {
+            if let Err(error) = scheduler.cancel_job(job.clone()).await {
+                log::warn!("cannot cancel job {job}: {error}");
+            }
+        }
     }
 }
 

@@ -306,3 +306,14 @@ fn a_missing_scheduler_or_a_busy_port_is_an_error() {
     let outcome = place.run_with(&["--cluster", &url], "SELECT 1");
     outcome.fails_with(&["cannot reach a scheduler at", &address]);
 }
+
+#[test]
+fn a_query_without_an_executor_ends() {
+    let place = Place::new();
+    let arguments = "scheduler --executor-timeout-seconds 2 --no-executors-grace-period-seconds 2 \
+                     --expire-dead-executor-interval-seconds 1";
+    let (_scheduler, greeting) = serve(&place, "log", &Vec::from_iter(arguments.split(' ')));
+    let url = greeting.rsplit(' ').next().unwrap();
+    let outcome = place.run_with(&["--cluster", url], "SELECT 1");
+    outcome.fails_with(&["it has no executor"]);
+}
