@@ -154,3 +154,10 @@ def test_a_view_under_a_null_may_point_anywhere():
     table = pa.table({"x": pa.Array.from_buffers(pa.string_view(), 2, buffers)})
     found = binfuse.sql("SELECT searchsorted(['key0', 'key2'], x) AS bin FROM t", t=table)
     assert pa.table(found)["bin"].to_pylist() == [1, None]
+
+
+def test_a_descending_window_keeps_its_order():
+    found = binfuse.sql(
+        "SELECT array_agg(value) OVER (ORDER BY value DESC) AS seen FROM range(3) ORDER BY value"
+    )
+    assert pa.table(found)["seen"].to_pylist() == [[2, 1, 0], [2, 1], [2]]

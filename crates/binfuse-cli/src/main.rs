@@ -11,7 +11,6 @@ mod printer;
 mod progress;
 mod session;
 mod shell;
-mod window_order;
 
 use std::error::Error;
 use std::io::{self, IsTerminal, Write};

@@ -18,7 +18,7 @@ use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use crate::arguments::Arguments;
 use crate::printer::Printer;
 use crate::progress::Progress;
-use crate::{Result, failure, files, memory, window_order};
+use crate::{Result, failure, files, memory};
 
 pub struct Session {
     pub ctx: SessionContext,
@@ -94,7 +94,7 @@ impl Session {
 
         let progress = Progress::start(statement.summary(), !self.quiet)?;
         files::forget_listings(&self.ctx);
-        let plan = window_order::keep(statement.plan_amended(&self.ctx, files::amend).await?)?;
+        let plan = statement.plan_amended(&self.ctx, files::amend).await?;
         let start = async || self.start(plan.clone(), &progress).await;
         #[cfg(feature = "cluster")]
         let start = async || crate::cluster::repeat_if_results_are_lost(start).await;

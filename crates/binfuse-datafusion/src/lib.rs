@@ -23,6 +23,7 @@ mod planner;
 mod scalar;
 mod settings;
 pub mod sql;
+mod window_order;
 mod window_series;
 mod window_weight;
 

@@ -124,7 +124,7 @@ impl Statement {
         let plan = |tokens| async move {
             let mut statement = parse(state, tokens)?;
             amend(&mut statement, state)?;
-            state.statement_to_plan(statement).await
+            crate::window_order::keep(state.statement_to_plan(statement).await?)
         };
         // DataFusion's own reading comes first, so whatever it accepts keeps its meaning.
         match plan(self.tokens.clone()).await {

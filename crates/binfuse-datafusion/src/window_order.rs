@@ -13,7 +13,7 @@ use datafusion::logical_expr::{
 };
 
 /// Keeps windows from being reversed if their aggregate depends on the order of its rows.
-pub fn keep(plan: LogicalPlan) -> Result<LogicalPlan> {
+pub(crate) fn keep(plan: LogicalPlan) -> Result<LogicalPlan> {
     let keep_in = |node: LogicalPlan| node.map_expressions(|expr| expr.transform_up(forwards));
     plan.transform_up_with_subqueries(keep_in).data()
 }
