@@ -90,12 +90,10 @@ impl Rule {
                         .map(|at| at + 1 - span.start)
                 })
             }
-            Self::IndexFits(ref index_type) => match integer_range(index_type) {
-                Some((_, most)) if most < first.values().len() as i128 => {
-                    finder(move |span, _| (span.len() as i128 > most).then_some(0))
-                }
-                _ => Ok(None),
-            },
+            Self::IndexFits(ref index_type) => {
+                let most = integer_range(index_type).map_or(i128::MAX, |(_, most)| most);
+                finder(move |span, _| (span.len() as i128 > most).then_some(0))
+            }
             Self::SameLength => finder(|a, b| (a.len() != b.len()).then_some(0)),
             Self::LabelCount => finder(|a, b| (a.len().abs_diff(b.len()) != 1).then_some(0)),
             Self::Permutation => {

@@ -1,4 +1,4 @@
-//! Quick tests that pass numbers in order and without NaN. Failing one proves nothing.
+//! Quick tests that pass most sound lists of numbers. Failing one proves nothing.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -9,9 +9,13 @@ use binfuse_plan::exact::{Keys, Ordered};
 
 use super::{Lists, Recipe, Rule};
 use crate::Result;
+use crate::types::integer_range;
 
 /// The items that one thread tests at a time.
 const PART: usize = 1 << 16;
+
+/// Testing this many items again is quicker than keeping the outcome.
+const SHORT: usize = 256;
 
 /// Runs the body on the keys if they are numbers, and is otherwise `false`.
 macro_rules! with_numbers {
@@ -35,11 +39,19 @@ pub(super) fn passes(rule: &Rule, lists: &Lists) -> Result<bool> {
     let values = lists.values();
     match rule {
         Rule::Ascending | Rule::Descending => {}
+        Rule::NoNulls => return Ok(values.data_type().is_primitive() && values.null_count() == 0),
+        Rule::IndexFits(index_type) => {
+            let fits = |(_, most)| values.len() as i128 <= most;
+            return Ok(integer_range(index_type).is_none_or(fits));
+        }
         Rule::NoNan if values.data_type().is_floating() => {}
         _ => return Ok(false),
     }
     let (ordered, len) = (lists.ordered_for(values.data_type())?, values.len());
     let Some(rows) = &lists.rows else {
+        if len <= SHORT {
+            return Ok(passes_within(rule, &ordered, 0..len));
+        }
         let start = |_: &_| {
             Ok(Arc::new((
                 Teamwork::new(len.div_ceil(PART)),
