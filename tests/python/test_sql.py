@@ -161,3 +161,31 @@ def test_a_descending_window_keeps_its_order():
         "SELECT array_agg(value) OVER (ORDER BY value DESC) AS seen FROM range(3) ORDER BY value"
     )
     assert pa.table(found)["seen"].to_pylist() == [[2, 1, 0], [2, 1], [2]]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "expected"),
+    [
+        ("late.csv", "i,x\n" + "0,\n" * 1200 + "0,17\n", 17),
+        ("late.json", '{"x":0}\n' * 1200 + '{"x":1.75}\n', 1.75),
+    ],
+    ids=["csv", "json"],
+)
+def test_late_values_in_text_files_are_kept(tmp_path, name, text, expected):
+    (tmp_path / name).write_text(text)
+    found = binfuse.sql(f"SELECT sum(x) AS total FROM '{tmp_path / name}'")
+    assert pa.table(found)["total"].to_pylist() == [expected]
+
+
+def test_a_null_partition_key_is_refused(tmp_path):
+    table = pa.table({"x": [1, 2], "k": ["a", None]})
+    copy = "COPY ({}) TO '{}/' STORED AS PARQUET PARTITIONED BY (k)"
+    insert = (
+        "CREATE EXTERNAL TABLE out (x BIGINT, k VARCHAR) STORED AS PARQUET PARTITIONED BY (k) "
+        "LOCATION '{1}/'; INSERT INTO out {0}"
+    )
+    for at, write in enumerate([copy, insert]):
+        with pytest.raises(ValueError, match="partition key k is null"):
+            binfuse.sql(write.format("SELECT * FROM t", tmp_path / f"bad{at}"), t=table)
+        binfuse.sql(write.format("SELECT * FROM t WHERE x = 1", tmp_path / f"good{at}"), t=table)
+        assert [folder.name for folder in (tmp_path / f"good{at}").iterdir()] == ["k=a"]

@@ -1,5 +1,7 @@
 //! `binfuse.sql`, and the functions for the `datafusion` package.
 
+mod files;
+
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
@@ -140,6 +142,7 @@ async fn run(script: String, tables: HashMap<String, Table>) -> datafusion::erro
     let mut ctx = SessionContext::new_with_config(binfuse_datafusion::sql::session_config()?)
         .enable_url_table();
     binfuse_datafusion::register(&mut ctx)?;
+    files::read_exactly(&ctx);
     for (name, table) in &tables {
         let provider = Arc::new(table.partitioned(&ctx.copied_config())?);
         // SQL folds a bare name to lower case.
@@ -152,7 +155,8 @@ async fn run(script: String, tables: HashMap<String, Table>) -> datafusion::erro
     }
     let mut last = None;
     for statement in binfuse_datafusion::sql::split(&ctx, &script)? {
-        let frame = statement.run(&ctx).await?;
+        let plan = files::refuse_null_keys(statement.plan(&ctx).await?)?;
+        let frame = ctx.execute_logical_plan(plan).await?;
         let declared = frame.schema().inner().clone();
         let batches = frame.collect_partitioned().await?.concat();
         last = Some(Table {
