@@ -30,7 +30,7 @@ mod window_weight;
 use std::sync::Arc;
 
 use datafusion::error::Result;
-use datafusion::execution::FunctionRegistry;
+use datafusion::execution::{FunctionRegistry, SessionStateBuilder};
 use datafusion::prelude::SessionContext;
 
 pub use binfuse::{Device, Placement};
@@ -62,10 +62,22 @@ pub fn register(ctx: &mut SessionContext) -> Result<()> {
     ctx.register_udwf(Arc::new(window_weight::udwf()))?;
     ctx.register_udtf("window_series", Arc::new(window_series::WindowSeries));
     if planner::install(ctx, state.optimizers()) {
-        gpu::install(ctx);
         ctx.register_function_rewrite(Arc::new(scalar::IndexCast))?;
         ctx.register_relation_planner(Arc::new(window_series::NamedArguments))?;
-        planner::brief_subqueries::install(ctx);
+        add_physical_rules(ctx);
     }
     Ok(())
+}
+
+/// DataFusion takes these only while it builds a session's state.
+fn add_physical_rules(ctx: &SessionContext) {
+    let state = ctx.state();
+    let mut rules = state.physical_optimizers().to_vec();
+    gpu::add_rule(&mut rules);
+    rules.push(Arc::new(planner::brief_subqueries::BriefSubqueries));
+    let state = SessionStateBuilder::new_from_existing(state)
+        .with_session_id(ctx.session_id())
+        .with_physical_optimizer_rules(rules)
+        .build();
+    *ctx.state_ref().write() = state;
 }

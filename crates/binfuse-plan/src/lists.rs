@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, LargeListArray};
 use arrow::buffer::{NullBuffer, OffsetBuffer, ScalarBuffer};
-use arrow::datatypes::{DataType, Field};
+use arrow::datatypes::{DataType, Field, FieldRef};
 
 /// Where each row's items lie among the values.
 #[derive(Clone, Debug)]
@@ -100,9 +100,14 @@ pub fn row(array: &dyn Array, row: usize) -> Option<ArrayRef> {
     Some(values.slice(span.start, span.len()))
 }
 
+/// The field of a list that holds these items.
+pub fn item_of(items: &ArrayRef) -> FieldRef {
+    Arc::new(Field::new_list_field(items.data_type().clone(), true))
+}
+
 /// A list of one row, which holds these items.
 pub fn of(items: ArrayRef) -> crate::Result<ArrayRef> {
-    let item = Arc::new(Field::new_list_field(items.data_type().clone(), true));
+    let item = item_of(&items);
     Ok(Arc::new(LargeListArray::try_new(
         item,
         OffsetBuffer::from_lengths([items.len()]),

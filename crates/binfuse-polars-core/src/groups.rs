@@ -9,7 +9,7 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, LargeListArray, LargeListViewArray, UInt64Array};
 use arrow::buffer::OffsetBuffer;
 use arrow::compute::take;
-use arrow::datatypes::{DataType, Field, FieldRef};
+use arrow::datatypes::{DataType, Field};
 use binfuse::lists::{self, Spans};
 use binfuse::{Error, Placement, Result};
 
@@ -27,7 +27,8 @@ struct Grouped {
 
 impl Grouped {
     fn new(column: &Column, is_whole: bool) -> Result<Self> {
-        let lists = if is_whole {
+        // `Plan::run` copies a list that all rows share.
+        let lists = if is_whole && column.rows() > 1 {
             column.copied()
         } else {
             column.joined()
@@ -67,7 +68,7 @@ impl Grouped {
                 starts.extend(repeat_n(span.start as i64, size));
                 lengths.extend(repeat_n(span.len() as i64, size));
             }
-            let (item, values) = (item_of(&self.values), self.values.clone());
+            let (item, values) = (lists::item_of(&self.values), self.values.clone());
             Arc::new(LargeListViewArray::try_new(
                 item,
                 starts.into(),
@@ -85,10 +86,6 @@ impl Grouped {
             chunks: vec![values],
         })
     }
-}
-
-fn item_of(values: &ArrayRef) -> FieldRef {
-    Arc::new(Field::new_list_field(values.data_type().clone(), true))
 }
 
 impl Plan {
@@ -126,7 +123,7 @@ impl Plan {
         }
         let offsets = OffsetBuffer::from_lengths(sizes);
         Ok(Arc::new(LargeListArray::try_new(
-            item_of(&values),
+            lists::item_of(&values),
             offsets,
             values,
             None,

@@ -11,7 +11,6 @@ use binfuse::{Device, Placement, lists};
 use datafusion::common::Result;
 use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
-use datafusion::execution::SessionStateBuilder;
 use datafusion::logical_expr::Operator;
 use datafusion::physical_expr::expressions::{
     BinaryExpr, CaseExpr, CastExpr, Column, InListExpr, IsNotNullExpr, IsNullExpr, Literal,
@@ -28,7 +27,6 @@ use datafusion::physical_plan::filter::{FilterExec, FilterExecBuilder};
 use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::statistics::{StatisticsArgs, StatisticsContext};
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
-use datafusion::prelude::SessionContext;
 
 use crate::Settings;
 use crate::planner::fused::Fused;
@@ -42,16 +40,10 @@ type Plan = Arc<dyn ExecutionPlan>;
 const MOST_DEPTH: usize = 64;
 
 /// Adds the rule before projections move into scans, where it could not reach them.
-pub(crate) fn install(ctx: &SessionContext) {
-    let state = ctx.state();
-    let mut rules = state.physical_optimizers().to_vec();
+pub(crate) fn add_rule(rules: &mut Vec<Arc<dyn PhysicalOptimizerRule + Send + Sync>>) {
     let pushdown = ProjectionPushdown::new();
     let position = rules.iter().position(|rule| rule.name() == pushdown.name());
     rules.insert(position.unwrap_or(rules.len()), Arc::new(MergeBatches));
-    *ctx.state_ref().write() = SessionStateBuilder::new_from_existing(state)
-        .with_session_id(ctx.session_id())
-        .with_physical_optimizer_rules(rules)
-        .build();
 }
 
 #[derive(Debug)]
@@ -233,7 +225,7 @@ impl Calls<'_> {
 }
 
 /// A call that runs a program.
-fn as_call(expr: &Expression) -> Option<&ScalarFunctionExpr> {
+pub(crate) fn as_call(expr: &Expression) -> Option<&ScalarFunctionExpr> {
     let call = expr.downcast_ref::<ScalarFunctionExpr>()?;
     let function = call.fun().inner();
     (function.is::<Fused>() || function.is::<Call>()).then_some(call)

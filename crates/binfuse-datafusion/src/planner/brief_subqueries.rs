@@ -12,31 +12,20 @@ use datafusion::arrow::datatypes::{FieldRef, Schema};
 use datafusion::common::Result;
 use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
-use datafusion::execution::SessionStateBuilder;
 use datafusion::logical_expr::ColumnarValue;
 use datafusion::logical_expr::sort_properties::ExprProperties;
+use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr::scalar_subquery::ScalarSubqueryExpr;
-use datafusion::physical_expr::{PhysicalExpr, ScalarFunctionExpr};
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::projection::ProjectionExec;
-use datafusion::prelude::SessionContext;
 
-use super::fused::Fused;
-use crate::scalar::Call;
+use crate::gpu::as_call;
 
 type Expression = Arc<dyn PhysicalExpr>;
 
-pub(crate) fn install(ctx: &SessionContext) {
-    let state = SessionStateBuilder::new_from_existing(ctx.state())
-        .with_session_id(ctx.session_id())
-        .with_physical_optimizer_rule(Arc::new(BriefSubqueries))
-        .build();
-    *ctx.state_ref().write() = state;
-}
-
 #[derive(Debug)]
-struct BriefSubqueries;
+pub(crate) struct BriefSubqueries;
 
 impl PhysicalOptimizerRule for BriefSubqueries {
     fn name(&self) -> &str {
@@ -76,10 +65,7 @@ impl PhysicalOptimizerRule for BriefSubqueries {
 
 /// Only binfuse's own calls change, so other plans can still be serialised.
 fn shorten_arguments(expr: Expression) -> Result<Transformed<Expression>> {
-    let function = expr
-        .downcast_ref::<ScalarFunctionExpr>()
-        .map(|call| call.fun().inner());
-    if !function.is_some_and(|function| function.is::<Fused>() || function.is::<Call>()) {
+    if as_call(&expr).is_none() {
         return Ok(Transformed::no(expr));
     }
     expr.transform_up(|part| {

@@ -22,10 +22,7 @@ pub fn search_on_card(
     let py = x.py();
     let (x, edges, out) = (Operand::new(x)?, Operand::new(edges)?, Operand::new(out)?);
     // Rows follow the output through memory, unless they must stay with their lists.
-    let mut order: Vec<usize> = (0..out.shape.len()).collect();
-    if edges.shape.len() == 1 {
-        order.sort_by_key(|axis| std::cmp::Reverse(out.strides[*axis].unsigned_abs()));
-    }
+    let order = out.axis_order(edges.shape.len() != 1);
     let [x, places] = [&x, &out].map(|array| array.view(&out.shape, &order).on_card());
     let lists = CardEdges {
         items: edges.flat().on_card(),

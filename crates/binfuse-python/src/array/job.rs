@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, FixedSizeListArray, Int64Array, LargeListViewArray, StructArray};
-use arrow::datatypes::{DataType, Field, FieldRef};
+use arrow::datatypes::{DataType, Field};
 use binfuse::card::{Card, CardInput};
 use binfuse::{Device, Error, Evaluator, Expression, Input, Placement, Result, lists, threads};
 use pyo3::prelude::*;
@@ -51,10 +51,6 @@ pub fn key(mut fields: Vec<ArrayRef>) -> ArrayRef {
     Arc::new(StructArray::from(named.collect::<Vec<_>>()))
 }
 
-fn item_of(items: &ArrayRef) -> FieldRef {
-    Arc::new(Field::new_list_field(items.data_type().clone(), true))
-}
-
 impl Source {
     /// # Safety
     /// The arrays' memory is on the host and outlives the result, and `rows` is within it.
@@ -76,7 +72,7 @@ impl Source {
             } => {
                 let lists = items.slice(rows.start * len, rows.len() * len);
                 Input::Column(Arc::new(FixedSizeListArray::try_new(
-                    item_of(items),
+                    lists::item_of(items),
                     *len as i32,
                     lists,
                     None,
@@ -105,7 +101,7 @@ impl Source {
                 // SAFETY: the rows are within the array, so each has a batch among the items.
                 Input::Column(Arc::new(unsafe {
                     LargeListViewArray::new_unchecked(
-                        item_of(items),
+                        lists::item_of(items),
                         starts.into(),
                         lengths,
                         items.clone(),
@@ -148,10 +144,7 @@ impl Job {
     /// Follows the output through memory, unless the rows must be `in_c_order`.
     pub fn new(out: &Bound<PyAny>, device: Option<&str>, in_c_order: bool) -> PyResult<Self> {
         let out = Operand::new(out)?;
-        let mut order: Vec<usize> = (0..out.shape.len()).collect();
-        if !in_c_order {
-            order.sort_by_key(|axis| std::cmp::Reverse(out.strides[*axis].unsigned_abs()));
-        }
+        let order = out.axis_order(in_c_order);
         Ok(Self {
             device: crate::device(device)?,
             out,

@@ -120,6 +120,15 @@ impl Operand {
         self.shape.iter().product()
     }
 
+    /// Its axes in the order that follows it through memory, unless they must be `in_c_order`.
+    pub fn axis_order(&self, in_c_order: bool) -> Vec<usize> {
+        let mut order: Vec<usize> = (0..self.shape.len()).collect();
+        if !in_c_order {
+            order.sort_by_key(|axis| std::cmp::Reverse(self.strides[*axis].unsigned_abs()));
+        }
+        order
+    }
+
     /// Its elements, broadcast to `shape` and visited with the axes in `order`.
     pub fn view(&self, shape: &[usize], order: &[usize]) -> View {
         let missing = shape.len() - self.shape.len();
