@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use binfuse::Device;
+use binfuse_sql::parse_bytes;
 use clap::{Parser, Subcommand};
 
 use crate::printer::Format;
@@ -68,19 +69,5 @@ fn parse_row_limit(text: &str) -> Result<usize, String> {
         _ => text
             .parse()
             .map_err(|_| "expected a number or inf".to_owned()),
-    }
-}
-
-pub fn parse_bytes(text: &str) -> Result<usize, String> {
-    let lower = text.to_ascii_lowercase();
-    let size = lower.strip_suffix('b').unwrap_or(&lower);
-    let units = ['k', 'm', 'g', 't'].into_iter().zip(1..);
-    let (number, power) = units
-        .into_iter()
-        .find_map(|(unit, power)| Some((size.strip_suffix(unit)?, power)))
-        .unwrap_or((size, 0));
-    match number.parse::<f64>() {
-        Ok(number) if number > 0.0 => Ok((number * 1024_f64.powi(power)) as usize),
-        _ => Err("expected a size such as 512m or 10g".to_owned()),
     }
 }

@@ -4,9 +4,6 @@ mod allocator;
 mod arguments;
 #[cfg(feature = "cluster")]
 mod cluster;
-mod failure;
-mod files;
-mod memory;
 mod printer;
 mod progress;
 mod session;
@@ -37,7 +34,7 @@ fn main() -> ExitCode {
             let handle = runtime.handle().clone();
             runtime.block_on(runtime.spawn_blocking(move || handle.block_on(run(arguments))))?
         });
-    files::remove_leftovers();
+    binfuse_sql::remove_leftovers();
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
@@ -67,7 +64,7 @@ fn list_devices() -> Result<()> {
 }
 
 async fn run_sql(arguments: &Arguments) -> Result<()> {
-    failure::silence_panics();
+    binfuse_sql::failure::silence_panics();
     let session = Session::new(arguments)?;
     // Every file is read first, so that a wrong name is found before anything has run.
     let mut scripts = Vec::new();

@@ -2,26 +2,21 @@
 
 use std::io::{self, Write};
 use std::panic::AssertUnwindSafe;
-use std::sync::Arc;
 use std::time::Instant;
 
-use binfuse::Device;
 use binfuse_datafusion::{Settings, sql};
-use datafusion::execution::SendableRecordBatchStream;
-use datafusion::execution::memory_pool::GreedyMemoryPool;
-use datafusion::logical_expr::LogicalPlan;
-use datafusion::physical_plan::execute_stream;
-use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
+use binfuse_sql::{Options, failure};
 use datafusion::prelude::SessionContext;
-use futures::{FutureExt, StreamExt, TryStreamExt, stream};
+use futures::FutureExt;
 
+use crate::Result;
 use crate::arguments::Arguments;
 use crate::printer::Printer;
 use crate::progress::Progress;
-use crate::{Result, failure, files, memory};
 
 pub struct Session {
     pub ctx: SessionContext,
+    engine: binfuse_sql::Session,
     printer: Printer,
     pub quiet: bool,
     is_local: bool,
@@ -29,29 +24,28 @@ pub struct Session {
 
 impl Session {
     pub fn new(arguments: &Arguments) -> Result<Self> {
-        let device = arguments.device.map_or_else(Device::from_environment, Ok)?;
-        let limit = arguments.memory_limit.unwrap_or_else(memory::default_limit);
-        let mut config = sql::session_config()?.with_option_extension(Settings::new(device));
-        // Otherwise a CSV file is cut into parts at line breaks, even those within quotes.
-        config.options_mut().catalog.newlines_in_values |=
-            std::env::var_os("DATAFUSION_CATALOG_NEWLINES_IN_VALUES").is_none();
-        memory::fit_to_limit(&mut config, limit)?;
-        let runtime = files::runtime().with_memory_pool(Arc::new(GreedyMemoryPool::new(limit)));
-        let mut ctx = SessionContext::new_with_config_rt(config, runtime.build_arc()?);
-        binfuse_datafusion::register(&mut ctx)?;
+        let engine = binfuse_sql::Session::new(Options {
+            device: arguments.device,
+            memory_limit: arguments.memory_limit,
+        })?;
+        let ctx = engine.context().clone();
         #[cfg(feature = "cluster")]
-        let (ctx, is_local) = match &arguments.cluster {
-            Some(cluster) => (cluster.attach(ctx), false),
-            None => (ctx, true),
-        };
+        let is_local = (arguments
+            .cluster
+            .as_ref()
+            .map(|cluster| cluster.attach(&ctx)))
+        .is_none();
         #[cfg(not(feature = "cluster"))]
         let is_local = true;
         if is_local {
-            device.open()?;
+            Settings::of(ctx.state().config_options())?
+                .placement
+                .device
+                .open()?;
         }
-        files::read_paths_as_tables(&ctx);
         Ok(Self {
             ctx,
+            engine,
             printer: Printer::new(arguments.format, arguments.maxrows),
             quiet: arguments.quiet,
             is_local,
@@ -93,9 +87,12 @@ impl Session {
         let (cpu_before, gpu_before) = (placement.cpu_rows(), placement.gpu_rows());
 
         let progress = Progress::start(statement.summary(), !self.quiet)?;
-        files::forget_listings(&self.ctx);
-        let plan = statement.plan_amended(&self.ctx, files::amend).await?;
-        let start = async || self.start(plan.clone(), &progress).await;
+        let plan = self.engine.plan(statement).await?;
+        let start = async || {
+            let execution = self.engine.prepare(plan.clone()).await?;
+            progress.watch(execution.plan());
+            execution.start().await
+        };
         #[cfg(feature = "cluster")]
         let start = async || crate::cluster::repeat_if_results_are_lost(start).await;
         let rows = self.printer.print(start().await?, &progress).await?;
@@ -114,29 +111,6 @@ impl Session {
             report += &format!(" Programs ran on {gpu} rows on {device} and {cpu} on cpu.");
         }
         Ok(writeln!(io::stderr(), "{report}")?)
-    }
-
-    /// Runs a plan up to its first rows. Any files that it writes are in place by then.
-    async fn start(
-        &self,
-        plan: LogicalPlan,
-        progress: &Progress,
-    ) -> datafusion::error::Result<SendableRecordBatchStream> {
-        let (mut state, plan) = self.ctx.execute_logical_plan(plan).await?.into_parts();
-        memory::fit_to_plan(&mut state, &plan)?;
-        let (plan, output) = files::Output::stage(plan, &state).await?;
-        let plan = state.create_physical_plan(&plan).await?;
-        progress.watch(&plan);
-        let schema = plan.schema();
-        let (first, rest) = match output {
-            Some(output) => (output.write(plan, &state).await?, stream::empty().boxed()),
-            None => {
-                let mut rows = execute_stream(plan, state.task_ctx())?.fuse();
-                (Vec::from_iter(rows.try_next().await?), rows.boxed())
-            }
-        };
-        let rows = stream::iter(first).map(Ok).chain(rest);
-        Ok(Box::pin(RecordBatchStreamAdapter::new(schema, rows)))
     }
 }
 

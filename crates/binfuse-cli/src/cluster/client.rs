@@ -9,6 +9,7 @@ use async_trait::async_trait;
 use ballista_core::execution_plans::execute_physical_plan;
 use ballista_core::extension::SessionConfigExt;
 use ballista_core::optimizer::with_ballista_optimizer_rules;
+use binfuse_sql::failure;
 use datafusion::arrow::array::{RecordBatch, RecordBatchOptions};
 use datafusion::arrow::compute::cast;
 use datafusion::arrow::datatypes::SchemaRef;
@@ -32,7 +33,6 @@ use url::Url;
 
 use super::codec::Codec;
 use super::{ANY_MESSAGE, SCHEDULER_PORT, sendable, subqueries, windows};
-use crate::failure;
 
 type Plan = Arc<dyn ExecutionPlan>;
 
@@ -63,8 +63,8 @@ impl FromStr for Cluster {
 }
 
 impl Cluster {
-    /// The same session, with its queries running here.
-    pub fn attach(&self, ctx: SessionContext) -> SessionContext {
+    /// Makes a session run its queries here.
+    pub fn attach(&self, ctx: &SessionContext) {
         let state = ctx.state();
         let mut config = (state.config().clone().upgrade_for_ballista())
             .with_ballista_grpc_client_max_message_size(ANY_MESSAGE as usize);
@@ -74,14 +74,13 @@ impl Cluster {
             options.execution.target_partitions = PARTITIONS;
         }
         let rules = with_ballista_optimizer_rules(state.optimizers());
-        SessionStateBuilder::new_from_existing(state)
+        *ctx.state_ref().write() = SessionStateBuilder::new_from_existing(state)
             .with_config(config)
             .with_optimizer_rules(rules)
             // Only DataFusion's own plan nodes can be sent.
             .with_physical_optimizer_rules(PhysicalOptimizer::new().rules)
             .with_query_planner(Arc::new(self.clone()))
-            .build()
-            .into()
+            .build();
     }
 
     /// A plan that reads the results of `plan` from the cluster.

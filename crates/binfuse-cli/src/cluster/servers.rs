@@ -15,6 +15,7 @@ use ballista_scheduler::scheduler_process::{create_scheduler, start_grpc_service
 use ballista_scheduler::scheduler_server::SchedulerServer;
 use binfuse::Device;
 use binfuse_datafusion::Settings;
+use binfuse_sql::parse_bytes;
 use datafusion::execution::SessionState;
 use datafusion::prelude::{SessionConfig, SessionContext};
 use datafusion_proto::protobuf::{LogicalPlanNode, PhysicalPlanNode};
@@ -23,8 +24,7 @@ use tokio::net::{TcpListener, TcpStream};
 
 use super::codec::Codec;
 use super::{ANY_MESSAGE, SCHEDULER_PORT};
-use crate::arguments::parse_bytes;
-use crate::{Result, files};
+use crate::Result;
 
 #[derive(clap::Args)]
 struct Server {
@@ -241,7 +241,9 @@ impl Executor {
             )?))),
             override_config_producer: Some(Arc::new(config)),
             override_runtime_producer: Some(Arc::new(move |_| {
-                files::runtime().with_temp_file_path(&spill_dir).build_arc()
+                binfuse_sql::runtime()
+                    .with_temp_file_path(&spill_dir)
+                    .build_arc()
             })),
             override_physical_codec: Some(Arc::new(Codec::default())),
             ..ExecutorProcessConfig::default()
@@ -276,7 +278,7 @@ fn config() -> SessionConfig {
 }
 
 fn session(config: SessionConfig) -> datafusion::error::Result<SessionState> {
-    let mut ctx = SessionContext::new_with_config_rt(config, files::runtime().build_arc()?);
+    let mut ctx = SessionContext::new_with_config_rt(config, binfuse_sql::runtime().build_arc()?);
     binfuse_datafusion::register(&mut ctx)?;
     Ok(ctx.state())
 }

@@ -26,8 +26,8 @@ use object_store::{ObjectMeta, ObjectStore};
 
 use super::null_keys::{self, HIVE_NULL, Keys};
 use super::staging::{self, Staging};
-use super::table::Files;
 use super::upload::{self, UNFINISHED};
+use crate::read::table::Files;
 
 /// Starts the name of each file that is written into a folder, so that a later run knows which
 /// files it may replace.

@@ -6,7 +6,7 @@ use datafusion::execution::SessionState;
 use datafusion::sql::parser::{CopyToStatement, Statement};
 use datafusion::sql::sqlparser::ast::Value;
 
-use super::location::{Kind, compression_of, expand_home};
+use crate::read::location::{Kind, compression_of, expand_home};
 
 pub fn amend(statement: &mut Statement, state: &SessionState) -> Result<()> {
     match statement {

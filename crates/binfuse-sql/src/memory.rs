@@ -9,7 +9,7 @@ use datafusion::logical_expr::LogicalPlan;
 use datafusion::prelude::SessionConfig;
 use sysinfo::{MemoryRefreshKind, System};
 
-use crate::files;
+use crate::read;
 
 /// Three quarters of the machine's or container's memory. Past that, sorts and aggregates spill to
 /// disk or fail with a message, where the kernel would kill the process.
@@ -63,7 +63,7 @@ pub fn fit_to_plan(state: &mut SessionState, plan: &LogicalPlan) -> Result<()> {
     let limit = state.runtime_env().memory_pool.memory_limit();
     let options = state.config_mut().options_mut();
     // A part of an Arrow file is loaded at once, but a whole file is streamed.
-    let reads_arrow = files::scanned(plan)?
+    let reads_arrow = read::scanned(plan)?
         .iter()
         .any(|(_, table)| table.options().format.is::<ArrowFormat>());
     options.optimizer.repartition_file_scans &= !reads_arrow;
@@ -81,4 +81,19 @@ pub fn fit_to_plan(state: &mut SessionState, plan: &LogicalPlan) -> Result<()> {
         parquet.allow_single_file_parallelism = false;
     }
     Ok(())
+}
+
+/// Reads a size such as `512m` or `10g`.
+pub fn parse_bytes(text: &str) -> Result<usize, String> {
+    let lower = text.to_ascii_lowercase();
+    let size = lower.strip_suffix('b').unwrap_or(&lower);
+    let units = ['k', 'm', 'g', 't'].into_iter().zip(1..);
+    let (number, power) = units
+        .into_iter()
+        .find_map(|(unit, power)| Some((size.strip_suffix(unit)?, power)))
+        .unwrap_or((size, 0));
+    match number.parse::<f64>() {
+        Ok(number) if number > 0.0 => Ok((number * 1024_f64.powi(power)) as usize),
+        _ => Err("expected a size such as 512m or 10g".to_owned()),
+    }
 }

@@ -43,7 +43,7 @@ pub fn scanned(plan: &LogicalPlan) -> Result<Vec<(TableReference, ListingTable)>
 
 /// Where a table's files are.
 #[derive(Debug)]
-pub(super) struct Source {
+pub(crate) struct Source {
     name: String,
     /// At least one, and all in one store.
     pub locations: Vec<Location>,
@@ -86,7 +86,7 @@ impl Source {
 }
 
 #[derive(Debug)]
-pub(super) struct Files {
+pub(crate) struct Files {
     source: Source,
     /// Has the columns and options, and the place for `INSERT`.
     pub table: ListingTable,

@@ -16,7 +16,7 @@ use tokio::io::AsyncReadExt;
 use super::staging::files_in;
 
 /// The empty object that marks a folder which may hold parts of two runs.
-pub(super) const UNFINISHED: &str = "_UNFINISHED";
+pub(crate) const UNFINISHED: &str = "_UNFINISHED";
 
 const PART_BYTES: u64 = 8 << 20;
 /// S3's limit for one object.
@@ -25,12 +25,12 @@ const FILES_AT_ONCE: usize = 4;
 const PARTS_AT_ONCE: usize = 3;
 const REQUESTS_AT_ONCE: usize = 64;
 
-pub(super) async fn file(store: &dyn ObjectStore, staged: &LocalPath, target: &Path) -> Result<()> {
+pub(crate) async fn file(store: &dyn ObjectStore, staged: &LocalPath, target: &Path) -> Result<()> {
     let mut sent = send_all(store, vec![(staged.to_owned(), target.clone())]).await?;
     complete(&mut sent).await
 }
 
-pub(super) async fn add(store: &dyn ObjectStore, staged: &LocalPath, target: &Path) -> Result<()> {
+pub(crate) async fn add(store: &dyn ObjectStore, staged: &LocalPath, target: &Path) -> Result<()> {
     let mut sent = send_all(store, names(staged, target)?).await?;
     let outcome = complete(&mut sent).await;
     if outcome.is_err() {
@@ -39,7 +39,7 @@ pub(super) async fn add(store: &dyn ObjectStore, staged: &LocalPath, target: &Pa
     outcome
 }
 
-pub(super) async fn replace(
+pub(crate) async fn replace(
     store: &dyn ObjectStore,
     staged: &LocalPath,
     target: &Path,

@@ -13,7 +13,7 @@ use datafusion::datasource::listing::ListingTable;
 use datafusion::error::DataFusionError;
 use datafusion::prelude::SessionContext;
 
-use crate::files;
+use crate::read;
 
 const CSV_ADVICE: &str = "A CSV file must be UTF-8, with one header line, commas between fields and \
     a point in numbers, unless CREATE EXTERNAL TABLE says otherwise. For a file with semicolons, \
@@ -26,6 +26,7 @@ pub fn silence_panics() {
     }
 }
 
+/// A panic, as an error.
 pub fn from_panic(panic: &(dyn Any + Send)) -> DataFusionError {
     let message = (panic.downcast_ref::<String>().map(String::as_str))
         .or_else(|| panic.downcast_ref().copied())
@@ -86,7 +87,7 @@ pub async fn describe(
             lines.extend(why_not_a_table(name.table(), ctx).await);
             continue;
         };
-        for (name, table) in files::scanned(table.logical_plan()).unwrap_or_default() {
+        for (name, table) in read::scanned(table.logical_plan()).unwrap_or_default() {
             let columns = csv_columns(&table);
             involves_csv |= columns.is_some();
             let line = format!("reading: {}{}", name.table(), columns.unwrap_or_default());

@@ -11,12 +11,12 @@ use glob::{MatchOptions, Pattern};
 use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt};
 use url::Url;
 
-use super::upload::UNFINISHED;
+use crate::write::upload::UNFINISHED;
 
 const WILDCARDS: [char; 3] = ['*', '?', '['];
 
 /// As in a shell, `~/` is the home folder.
-pub(super) fn expand_home(path: &str) -> Result<String> {
+pub(crate) fn expand_home(path: &str) -> Result<String> {
     match (path.strip_prefix("~/"), dirs::home_dir()) {
         (None, _) => Ok(path.to_owned()),
         (Some(rest), Some(home)) => Ok(format!("{}/{rest}", home.display())),
@@ -26,7 +26,7 @@ pub(super) fn expand_home(path: &str) -> Result<String> {
 
 /// What the ending of a name, such as `.csv.gz`, says of a file.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Kind {
+pub(crate) struct Kind {
     pub format: &'static str,
     pub compression: FileCompressionType,
 }
@@ -55,7 +55,7 @@ impl Kind {
     }
 }
 
-pub(super) fn compression_of(name: &str) -> FileCompressionType {
+pub(crate) fn compression_of(name: &str) -> FileCompressionType {
     let compression = name.rsplit_once('.').and_then(|(_, end)| end.parse().ok());
     compression.unwrap_or(FileCompressionType::UNCOMPRESSED)
 }
@@ -67,7 +67,7 @@ fn is_note(name: &str) -> bool {
 
 /// A file, a folder, or a glob within a folder.
 #[derive(Debug)]
-pub(super) struct Location {
+pub(crate) struct Location {
     pub url: ListingTableUrl,
     pub glob: Option<String>,
 }
@@ -211,7 +211,7 @@ impl Location {
     }
 }
 
-pub(super) fn name_of(file: &ObjectMeta) -> &str {
+pub(crate) fn name_of(file: &ObjectMeta) -> &str {
     file.location.filename().unwrap_or_default()
 }
 
