@@ -5,19 +5,11 @@ use std::error::Error;
 use std::path::Path;
 
 use binfuse_datafusion::sql::Statement;
-use datafusion::arrow::error::ArrowError;
-use datafusion::catalog::TableProvider;
 use datafusion::common::TableReference;
-use datafusion::datasource::file_format::csv::CsvFormat;
-use datafusion::datasource::listing::ListingTable;
 use datafusion::error::DataFusionError;
 use datafusion::prelude::SessionContext;
 
 use crate::read;
-
-const CSV_ADVICE: &str = "A CSV file must be UTF-8, with one header line, commas between fields and \
-    a point in numbers, unless CREATE EXTERNAL TABLE says otherwise. For a file with semicolons, \
-    decimal commas, a title line or empty rows, see \"Spreadsheets\" in docs/etl.md.";
 
 /// File readers panic on some corrupt files. That is reported as the statement's error.
 pub fn silence_panics() {
@@ -76,27 +68,14 @@ pub async fn describe(
     ctx: &SessionContext,
 ) -> String {
     let mut lines = vec![heading(error, statement)];
-    let is_csv_error = |error: &(dyn Error + 'static)| {
-        matches!(error.downcast_ref(), Some(ArrowError::CsvError(_)))
-            || matches!(error.downcast_ref(), Some(DataFusionError::ArrowError(inner, _))
-                if matches!(**inner, ArrowError::CsvError(_)))
-    };
-    let mut involves_csv = chain(error).any(is_csv_error);
+    let mut tables = Vec::new();
     for name in statement.tables(ctx).unwrap_or_default() {
-        let Ok(table) = ctx.table(name.clone()).await else {
-            lines.extend(why_not_a_table(name.table(), ctx).await);
-            continue;
-        };
-        for (name, table) in read::scanned(table.logical_plan()).unwrap_or_default() {
-            let columns = csv_columns(&table);
-            involves_csv |= columns.is_some();
-            let line = format!("reading: {}{}", name.table(), columns.unwrap_or_default());
-            if !lines.contains(&line) {
-                lines.push(line);
-            }
+        match ctx.table(name.clone()).await {
+            Ok(table) => tables.push(table.into_unoptimized_plan()),
+            Err(_) => lines.extend(why_not_a_table(name.table(), ctx).await),
         }
     }
-    lines.extend(involves_csv.then(|| CSV_ADVICE.to_owned()));
+    lines.extend(read::advice(error, &tables));
     lines.join("\n  ")
 }
 
@@ -107,24 +86,4 @@ async fn why_not_a_table(name: &str, ctx: &SessionContext) -> Option<String> {
     }
     let path = TableReference::bare(format!("./{name}"));
     ctx.table(path).await.err().map(|error| cause(&error))
-}
-
-/// A wrong delimiter, a title line and numbers that were read as text all show in the columns.
-fn csv_columns(table: &ListingTable) -> Option<String> {
-    const MOST: usize = 20;
-    let format = table.options().format.downcast_ref::<CsvFormat>()?;
-    let schema = table.schema();
-    let columns = schema.fields().iter().take(MOST).map(|field| {
-        let kind = field.data_type();
-        match kind.is_string() {
-            true => format!("{:?} text", field.name()),
-            false => format!("{:?} {kind}", field.name()),
-        }
-    });
-    let more = (schema.fields().len() > MOST).then(|| "...".to_owned());
-    Some(format!(
-        ", as CSV split at {:?} into the columns {}",
-        char::from(format.delimiter()),
-        columns.chain(more).collect::<Vec<_>>().join(", ")
-    ))
 }
