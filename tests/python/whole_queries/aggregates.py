@@ -2,7 +2,7 @@
 
 from . import expressions
 from .scope import Column, Scope
-from .tree import commas, joined, optional, sql
+from .tree import Either, commas, joined, optional, sql
 from .values import NUMBERS, SCALARS
 
 
@@ -77,7 +77,7 @@ def grouped(make, scope, key):
     depth = scope.depth if make.chance(0.2) else 0
     after = Scope(keys + results, depth=depth, room=scope.room)
     if keys and make.chance(0.3):
-        having = optional(sql("HAVING {}", expressions.condition(make, after, 1)))
+        having = optional(sql("HAVING {}", expressions.lenient(make, after, 1)))
         clause = joined(" ", [clause, having])
     return clause, after, unique or None
 
@@ -139,6 +139,15 @@ def by_position(make, scope, kind, ordered, framed):
         return Column(aggregate(make, scope, kind, framed), kind)
     if shape == "shift":
         call = make.choice(("lag({})", "lead({})", "lag({}, 2)", "lead({}, 2)"))
-        return Column(sql(call + "{}", argument, ordered), kind)
+        return Column(sql("{}{}", skipping(make, call, argument), ordered), kind)
     call = make.choice(("first_value({})", "last_value({})", "nth_value({}, 2)"))
-    return Column(sql(call + "{}", argument, framed), kind)
+    return Column(sql("{}{}", skipping(make, call, argument), framed), kind)
+
+
+def skipping(make, call, argument):
+    """The call, sometimes with IGNORE NULLS."""
+    plain = sql(call, argument)
+    if make.chance(0.8):
+        return plain
+    inside = sql(f"{call[:-1]} IGNORE NULLS)", argument)
+    return sql("{}", Either(sql("{} IGNORE NULLS", plain), inside), simpler=[plain])

@@ -13,7 +13,9 @@ import pyarrow as pa
 import binfuse
 
 from .dialect import MACROS, is_refusal
+from .tables import KINDS
 
+NAMES = "|".join(KINDS)
 SECONDS = 60
 FAILURES = ("wrong", "error")
 
@@ -29,8 +31,8 @@ class Outcome:
     @property
     def kind(self):
         """The verdict, and the message without the names and numbers of one query."""
-        text = re.sub(r"(?s)(\. Did you mean|\. Valid fields|\[).*", "", self.message)
-        text = re.sub(r"'[^']*'|\"[^\"]*\"|\w+\.\w+|\d+|(?<=field )(?!name)\w+", "_", text)
+        text = re.sub(r"(?s)(Did you mean|Valid fields|\[).*", "", self.message)
+        text = re.sub(rf"'[^']*'|\"[^\"]*\"|\w+\.\w+|c?\d+|\b(?:{NAMES})\b", "_", text)
         return self.verdict, " ".join(text.split())[:130]
 
 

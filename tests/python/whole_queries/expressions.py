@@ -212,6 +212,15 @@ def condition(make, scope, depth):
     return node
 
 
+def lenient(make, scope, depth):
+    """A condition for a filter. Many random ones pass no row, and an empty result checks little."""
+    node = condition(make, scope, depth)
+    if make.chance(0.7):
+        return node
+    other = sql("{} {} 2", leaf(make, scope, "int"), make.choice(("<", ">=", "<>")))
+    return sql("({} OR {})", node, other, simpler=(node, other))
+
+
 def test(make, scope, shape, depth):
     kind = scalar_kind(make, scope)
     subject = expression(make, scope, kind, depth)

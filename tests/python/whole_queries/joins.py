@@ -6,7 +6,7 @@ from dataclasses import replace
 from . import expressions, queries
 from .scope import Column, Relation, Scope
 from .tables import KINDS, LARGE
-from .tree import TableName, commas, joined, optional, sql
+from .tree import Either, TableName, commas, joined, optional, sql
 from .values import SCALARS, literal, value
 
 ALIASES = tuple("lmnoqruvwy") + tuple(f"a{number}" for number in range(20))
@@ -24,17 +24,41 @@ def stored(table, alias):
     return aliased(TableName(table.name), alias, columns, len(table.data), "id")
 
 
+def derived(make, query, alias):
+    columns = [(each.name, each.kind) for each in query.columns]
+    plain = sql("({})", query.sql)
+    shape = make.weighted({"plain": 14, "star": 1, "renamed": 1, "counted": 0.6, "unnested": 2})
+    lists = [name for name, kind in columns if kind == "list"]
+    if shape == "star":
+        plain = sql("(SELECT * FROM {} z)", plain, simpler=[plain])
+    elif shape == "renamed":
+        names = make.sample([name for name, _ in columns], len(columns))
+        columns = [(name, kind) for name, (_, kind) in zip(names, columns, strict=True)]
+        plain = sql("(SELECT * FROM {} z({}))", plain, ", ".join(names))
+    elif shape == "counted":
+        # LIMIT without an order leaves open which rows come, but not how many.
+        limit = f"LIMIT {make.randint(0, 9)} OFFSET {make.choice((0, 0, 2, 7))}"
+        text = sql("(SELECT count(*) AS k FROM (SELECT * FROM {} z {}) z)", plain, limit)
+        return aliased(text, alias, [("k", "int")], 1)
+    elif shape == "unnested" and lists:
+        items = [f"unnest({name}) AS {name}" if name == lists[0] else name for name, _ in columns]
+        columns = [(name, "int" if name == lists[0] else kind) for name, kind in columns]
+        plain = sql("(SELECT {} FROM {} z)", ", ".join(items), plain)
+    return aliased(plain, alias, columns, query.rows)
+
+
 def source(make, alias, depth, room):
     """One relation of about `room` rows at most."""
     named = [name for name, query in make.named.items() if query.rows <= room]
-    if named and make.chance(0.5):
-        name = make.choice(named)
+    unused = [name for name in named if name not in make.used]
+    if named and make.chance(0.85 if unused else 0.3):
+        name = make.choice(unused or named)
+        make.used.add(name)
         query = make.named[name]
         return aliased(name, alias, [(each.name, each.kind) for each in query.columns], query.rows)
     if depth > 0 and make.chance(0.3):
         query = queries.query(make, None, depth - 1, room)
-        columns = [(each.name, each.kind) for each in query.columns]
-        return aliased(sql("({})", query.sql), alias, columns, query.rows)
+        return derived(make, query, alias)
     fitting = [table for table in make.tables if len(table.data) <= room]
     if not fitting or make.chance(0.03):
         rows = [
@@ -53,7 +77,7 @@ def link(make, left, right, equal_share=0.75):
     kinds = [each.kind for each in left.of(*SCALARS) if right.of(each.kind)] or ["int"]
     kind = "int" if "int" in kinds and make.chance(0.6) else make.choice(kinds)
     one, other = (
-        expressions.expression(make, Scope(side.columns), kind, make.weighted({0: 3, 1: 1}))
+        expressions.expression(make, Scope(side.columns), kind, make.weighted({0: 4, 1: 1}))
         for side in (left, right)
     )
     if make.chance(equal_share):
@@ -82,7 +106,7 @@ def links(make, left, right):
         tests.append(link(make, left, right, 0.5))
     if make.chance(0.15):
         side = make.choice((left, right, Scope(left.columns + right.columns)))
-        tests.append(expressions.condition(make, side, 1))
+        tests.append(expressions.lenient(make, side, 1))
     return tests
 
 
@@ -131,7 +155,9 @@ def sources(make, count, depth, room, hidden=frozenset()):
         else:
             clause = on(links(make, left, right))
         step = optional(joined(" ", [word if word == "," else f" {word}", right.sql, clause]))
-        left = both(sql("{}{}", left.sql, step), left, right, rows)
+        left = both(sql("{}{}", left.sql, step, simpler=[right.sql]), left, right, rows)
+    if commas_from == count and make.chance(0.04):
+        left = filtered(make, left, source(make, free.pop(0), depth, 20))
     columns = left.columns
     if not hidden:
         columns = columns + 3 * [each for name, each in merged.items() if meanings[name] == 1]
@@ -151,6 +177,12 @@ def usable(left, right, meanings):
         and meanings[column.name] == names[column.name] == 1
         and kinds[column.name] == column.kind
     ]
+
+
+def filtered(make, left, right):
+    word = make.choice(("SEMI JOIN", "ANTI JOIN"))
+    step = sql(" {} {} {}", Either(f"LEFT {word}", word), right.sql, on(links(make, left, right)))
+    return replace(left, sql=sql("{}{}", left.sql, optional(step)))
 
 
 def nested(make, left, right):

@@ -93,7 +93,7 @@ def select(make, kinds, depth, room, top, keys):
     if shape == "plain" and make.chance(0.4):
         scope = unqualified(scope)
     for _ in range(make.weighted({0: 5, 1: 5, 2: 0.5} if top else {0: 7, 1: 3})):
-        tests.append(expressions.condition(make, scope, make.randint(0, 2)))
+        tests.append(expressions.lenient(make, scope, make.randint(0, 2)))
     key, groups, wanted = source.key, "", []
     if shape in ("grouped", "both"):
         groups, scope, key = aggregates.grouped(make, scope, key)
@@ -105,6 +105,11 @@ def select(make, kinds, depth, room, top, keys):
         rows = Scope(scope.columns)
         wanted = [aggregates.window(make, rows, key) for _ in range(make.randint(1, 3))]
         scope = replace(scope, columns=scope.columns + wanted)
+        if make.chance(0.25):
+            # A bound on a rank is how people ask for the first rows of each group.
+            bounded = make.choice(wanted)
+            test = sql("{} <= {}", bounded.sql, make.constant(bounded.kind))
+            groups = joined(" ", [groups, optional(sql("QUALIFY {}", test))])
     items = outputs(make, scope, kinds, wanted, top)
     keys = keys or [object() for _ in items]
     columns = named(make, items)

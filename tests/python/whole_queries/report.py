@@ -2,35 +2,14 @@
 
 from collections import Counter
 
-import pyarrow as pa
-
+from .tables import definition
 from .values import spell
 
 MOST_ROWS = 50
-TYPE_NAMES = {
-    pa.int32(): "INT",
-    pa.int64(): "BIGINT",
-    pa.float64(): "DOUBLE",
-    pa.date32(): "DATE",
-    pa.bool_(): "BOOLEAN",
-    pa.list_(pa.int64()): "BIGINT[]",
-    pa.timestamp("ms"): "TIMESTAMP(3)",
-    pa.timestamp("us"): "TIMESTAMP(6)",
-    pa.timestamp("ns"): "TIMESTAMP",
-}
-
-
-def type_name(arrow_type):
-    if pa.types.is_decimal(arrow_type):
-        return f"DECIMAL({arrow_type.precision}, {arrow_type.scale})"
-    if pa.types.is_struct(arrow_type):
-        return "STRUCT(k BIGINT, s VARCHAR)"
-    return TYPE_NAMES.get(arrow_type, "VARCHAR")
 
 
 def create(name, schema, parts):
-    columns = (f"{f.name} {type_name(f.type)}{'' if f.nullable else ' NOT NULL'}" for f in schema)
-    yield f"CREATE OR REPLACE TABLE {name} ({', '.join(columns)})"
+    yield f"CREATE OR REPLACE TABLE {name} ({definition(schema)})"
     for part in filter(len, parts):
         rows = (f"({', '.join(map(spell, row.values()))})" for row in part.to_pylist())
         yield f"INSERT INTO {name} VALUES {', '.join(rows)}"

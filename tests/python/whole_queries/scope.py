@@ -49,6 +49,7 @@ class Maker(Random):
         self.parameters = []
         # Views and common table expressions, by name.
         self.named = {}
+        self.used = set()
         # Queries that can run alone, which the shrinker tries in place of the whole.
         self.inner = []
         # Expressions are used again, so that the optimizer finds common ones.

@@ -49,6 +49,8 @@ def shrink(block, case, outcome, seconds):
     while before != case.choices and time.monotonic() < end:
         before = case.choices
         smaller_query()
+    # This is tried even when time is up, since it shortens the script most.
+    end = max(end, time.monotonic() + min(seconds, 0.1))
     smaller_block(lambda block: fewer_columns(block, case))
     smaller_block(plainer)
     smaller_block(fewer_rows)

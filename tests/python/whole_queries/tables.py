@@ -37,6 +37,32 @@ TYPES = {
     "struct": (pa.struct({"k": pa.int64(), "s": pa.string()}),),
 }
 LARGE = 20_000
+SPELLINGS = {
+    pa.int32(): "INT",
+    pa.int64(): "BIGINT",
+    pa.float64(): "DOUBLE",
+    pa.date32(): "DATE",
+    pa.bool_(): "BOOLEAN",
+    pa.list_(pa.int64()): "BIGINT[]",
+    pa.timestamp("ms"): "TIMESTAMP(3)",
+    pa.timestamp("us"): "TIMESTAMP(6)",
+    pa.timestamp("ns"): "TIMESTAMP",
+}
+
+
+def type_name(arrow_type):
+    if pa.types.is_decimal(arrow_type):
+        return f"DECIMAL({arrow_type.precision}, {arrow_type.scale})"
+    if pa.types.is_struct(arrow_type):
+        return "STRUCT<k BIGINT, s VARCHAR>"
+    return SPELLINGS.get(arrow_type, "VARCHAR")
+
+
+def definition(schema):
+    return ", ".join(
+        f"{field.name} {type_name(field.type)}{'' if field.nullable else ' NOT NULL'}"
+        for field in schema
+    )
 
 
 @dataclass(frozen=True)
@@ -86,9 +112,11 @@ class Table:
             return []
         if self.access == "view":
             return [f"CREATE VIEW {self.name} AS SELECT * FROM {self.path(folder)}"]
-        text = f"CREATE EXTERNAL TABLE {self.name} STORED AS PARQUET"
+        text = f"CREATE EXTERNAL TABLE {self.name} "
         if self.key == "k":
-            text += " PARTITIONED BY (k INT)"
+            text += f"({definition(self.data.schema)}) STORED AS PARQUET PARTITIONED BY (k)"
+        else:
+            text += "STORED AS PARQUET"
         if self.access == "sorted":
             text += " WITH ORDER (id)"
         return [f"{text} LOCATION {self.path(folder)}"]
@@ -97,7 +125,7 @@ class Table:
 def column(rng, name, rows, nulls, nans):
     kind = KINDS[name]
     if name == "id":
-        start, step = rng.choice((0, 0, 1, 3)), rng.choice((1, 1, 2))
+        start, step = rng.choice((0, 0, -2, 2)), rng.choice((1, 1, 1, 2))
         return list(range(start, start + rows * step, step))
     if name == "g":
         return rng.choices(("a", "b", "c"), k=rows)
