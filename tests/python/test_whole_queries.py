@@ -12,7 +12,8 @@ SEED = int(os.environ.get("BINFUSE_TEST_SEED", "1"))
 
 def test_random_queries_agree_with_duckdb():
     tally, reproducers = Tally(), []
-    for numbers in blocks(0, 200):
+    # The last few have large tables.
+    for numbers in blocks(19 * cases.BLOCK - 200, 205):
         for number, kind, text in run_block(SEED, numbers):
             tally.add(number, kind)
             reproducers += [text] if text else []

@@ -1,5 +1,7 @@
 """Aggregates, GROUP BY and window functions."""
 
+from dataclasses import replace
+
 from . import expressions
 from .scope import Column, Scope
 from .tree import Either, commas, joined, optional, sql
@@ -77,7 +79,10 @@ def grouped(make, scope, key):
     depth = scope.depth if make.chance(0.2) else 0
     after = Scope(keys + results, depth=depth, room=scope.room)
     if keys and make.chance(0.3):
-        having = optional(sql("HAVING {}", expressions.lenient(make, after, 1)))
+        tested = after
+        if any(each.sql == each.name for each in scope.columns):
+            tested = replace(after, columns=[each for each in keys if each.name] + results)
+        having = optional(sql("HAVING {}", expressions.lenient(make, tested, 1)))
         clause = joined(" ", [clause, having])
     return clause, after, unique or None
 

@@ -37,10 +37,10 @@ class Block:
 
 def block(seed, index, files_only=False):
     rng = Random(f"tables {seed} {index}")
-    large = index % 40 == 39
+    large = index % 20 == 19
     settings = {
         "execution.target_partitions": rng.choice((1, 2, 3, 4, 7)),
-        "execution.batch_size": rng.choice((256, 1024) if large else (2, 3, 8, 64, 8192)),
+        "execution.batch_size": rng.choice((128, 512) if large else (2, 3, 8, 64, 8192)),
     }
     # These bring on the plans that larger tables get, and those that users often choose.
     for share, names, to in (
@@ -58,8 +58,8 @@ def block(seed, index, files_only=False):
         settings["execution.parquet.pushdown_filters"] = "true"
     limit = None
     if rng.random() < (0.85 if large else 0.2):
-        limit = rng.choice(("2m", "4m", "8m") if large else ("256k", "1m", "8m"))
-        settings["execution.sort_spill_reservation_bytes"] = 65536 if large else 4096
+        limit = rng.choice(("512k", "1m", "2m", "4m") if large else ("256k", "1m", "8m"))
+        settings["execution.sort_spill_reservation_bytes"] = 32768 if large else 4096
     return Block(tables(rng, large, files_only), settings, limit)
 
 

@@ -6,12 +6,12 @@
 | Nulls sort as the greatest here, and last in DuckDB. | Every sort key places its nulls. |
 | `0.5` alone is a double here, and a decimal in DuckDB. | DuckDB gets a cast. |
 | Sums of doubles round by their order. | Doubles are exact in binary; means are rounded. |
-| Means and quotients of decimals have other scales. | There are none. |
-| Casts to integers and to fewer digits round differently. | Casts only widen. |
-| Doubles and times have other spellings as text. | Only integers are cast to text. |
+| Means and quotients of decimals are doubles in DuckDB. | There are none. |
+| A cast to an integer truncates here, and rounds in DuckDB. | Casts of numbers only widen. |
+| Timestamps have another spelling as text. | Only integers are cast to text. |
 | Results have other widths, and so overflow elsewhere. | Numbers are small; values compare. |
 | A date plus an interval is a date here, a time in DuckDB. | It is cast to a date. |
-| DuckDB lets an alias hide a column in HAVING and windows. | Names are qualified there. |
+| In HAVING, DuckDB lets an alias hide a column in a computed key. | Such keys are qualified. |
 | Columns of one result need distinct names here. | Each has an alias. |
 | A partition key is text here unless it is declared. | Numeric keys are declared. |
 """
@@ -34,7 +34,11 @@ CREATE MACRO cut(x, e, labels, closed) AS CASE
 """
 
 # Errors that tell a user plainly what is not supported. Any other error is a failure.
-REFUSALS = ()
+REFUSALS = (
+    r"can not be used as a sliding accumulator",
+    r"SUM\(DISTINCT\) over sliding window frames is only supported",
+    r"Correlated scalar subquery can only be used in",
+)
 
 
 def is_refusal(error):

@@ -1,6 +1,9 @@
 """Scalar expressions and conditions of a given kind."""
 
+from itertools import combinations
+
 from . import searches, subqueries
+from .scope import Scope
 from .tree import Either, Sql, commas, joined, optional, sql
 from .values import NUMBERS, SCALARS, TYPE_NAMES, literal, value
 
@@ -214,6 +217,13 @@ def condition(make, scope, depth):
 
 def lenient(make, scope, depth):
     """A condition for a filter. Many random ones pass no row, and an empty result checks little."""
+    pairs = combinations([each for each in scope.of(*SCALARS) if each.name], 2)
+    namesakes = [(one, other) for one, other in pairs if one.name == other.name]
+    if namesakes and make.chance(0.15):
+        # Whatever finds columns by name confuses these.
+        one, other = (Scope([column]) for column in make.choice(namesakes))
+        one, other = test(make, one, "compare", 0), test(make, other, "compare", 0)
+        return sql("({} OR {})", one, other, simpler=(one, other))
     node = condition(make, scope, depth)
     if make.chance(0.7):
         return node

@@ -90,7 +90,7 @@ def select(make, kinds, depth, room, top, keys):
     counts = {1: 3, 2: 3, 3: 3, 4: 1.5} if top else {1: 6, 2: 2, 3: 0.5}
     source, scope, tests = joins.sources(make, make.weighted(counts), depth, room)
     shape = make.weighted({"plain": 6, "grouped": 2.5, "window": 1.5, "both": 0.3})
-    if shape == "plain" and make.chance(0.4):
+    if make.chance(0.4):
         scope = unqualified(scope)
     for _ in range(make.weighted({0: 5, 1: 5, 2: 0.5} if top else {0: 7, 1: 3})):
         tests.append(expressions.lenient(make, scope, make.randint(0, 2)))

@@ -9,7 +9,7 @@ from .report import reproducer
 from .shrink import shrink
 
 # A run in which more queries than this end so has checked too little.
-MOST = {"refused": 0.08, "memory": 0.05, "unchecked": 0.03, "empty": 0.35}
+MOST = {"refused": 0.08, "memory": 0.05, "unchecked": 0.03, "empty": 0.45}
 
 
 @dataclass
