@@ -48,7 +48,7 @@ pub struct Arguments {
     /// Run queries on the cluster whose scheduler this is
     #[cfg(feature = "cluster")]
     #[arg(long, value_name = "df://HOST:PORT")]
-    pub cluster: Option<crate::cluster::Cluster>,
+    pub cluster: Option<binfuse_cluster::Cluster>,
 }
 
 #[derive(Subcommand)]
@@ -57,10 +57,10 @@ pub enum Command {
     Devices,
     /// Run a cluster's scheduler. Whoever can reach its port can run queries.
     #[cfg(feature = "cluster")]
-    Scheduler(crate::cluster::Scheduler),
+    Scheduler(binfuse_cluster::Scheduler),
     /// Run one of a cluster's executors. Whoever can reach its ports can run queries.
     #[cfg(feature = "cluster")]
-    Executor(crate::cluster::Executor),
+    Executor(binfuse_cluster::Executor),
 }
 
 fn parse_row_limit(text: &str) -> Result<usize, String> {

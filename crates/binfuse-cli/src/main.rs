@@ -2,8 +2,6 @@
 
 mod allocator;
 mod arguments;
-#[cfg(feature = "cluster")]
-mod cluster;
 mod printer;
 mod progress;
 mod session;

@@ -94,7 +94,7 @@ impl Session {
             execution.start().await
         };
         #[cfg(feature = "cluster")]
-        let start = async || crate::cluster::repeat_if_results_are_lost(start).await;
+        let start = async || binfuse_cluster::repeat_if_results_are_lost(start).await;
         let rows = self.printer.print(start().await?, &progress).await?;
         drop(progress);
 

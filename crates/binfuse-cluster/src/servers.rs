@@ -24,7 +24,8 @@ use tokio::net::{TcpListener, TcpStream};
 
 use super::codec::Codec;
 use super::{ANY_MESSAGE, SCHEDULER_PORT};
-use crate::Result;
+
+type Result<T, E = Box<dyn std::error::Error + Send + Sync>> = std::result::Result<T, E>;
 
 #[derive(clap::Args)]
 struct Server {
@@ -41,6 +42,7 @@ struct Server {
     log_level_setting: LevelFilter,
 }
 
+/// The options of `binfuse scheduler`.
 #[derive(clap::Args)]
 pub struct Scheduler {
     #[command(flatten)]
@@ -71,6 +73,7 @@ pub struct Scheduler {
     finished_job_data_clean_up_interval_seconds: u64,
 }
 
+/// The options of `binfuse executor`.
 #[derive(clap::Args)]
 pub struct Executor {
     #[command(flatten)]
@@ -144,6 +147,7 @@ impl Server {
 }
 
 impl Scheduler {
+    /// Serves until the process is stopped.
     pub async fn serve(&self) -> Result<()> {
         let external_host = self.server.start()?;
         let listener = self.server.listen(self.bind_port).await?;
@@ -208,6 +212,7 @@ async fn cancel_stranded_jobs(
 }
 
 impl Executor {
+    /// Serves until the process is stopped.
     pub async fn serve(&self) -> Result<()> {
         let external_host = self.server.start()?;
         // Ballista takes a busy port for a normal end.
