@@ -33,6 +33,9 @@ CREATE MACRO cut(x, e, labels, closed) AS CASE
         THEN labels[greatest(1, least(len(labels), bucketize(x, e, closed)))] END;
 """
 
+# In DuckDB 2.0.1 a semi join on BETWEEN can give the lists of other rows, or never end.
+NO_RANGE_JOINS = "SET nested_loop_join_threshold = 1e9; SET merge_join_threshold = 1e9"
+
 # Errors that tell a user plainly what is not supported. Any other error is a failure.
 REFUSALS = (
     r"can not be used as a sliding accumulator",

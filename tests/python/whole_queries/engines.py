@@ -12,7 +12,7 @@ import pyarrow as pa
 
 import binfuse
 
-from .dialect import MACROS, is_refusal
+from .dialect import MACROS, NO_RANGE_JOINS, is_refusal
 from .tables import KINDS
 
 NAMES = "|".join(KINDS)
@@ -86,7 +86,7 @@ class Engines:
         self.duck = duckdb.connect(
             config={"threads": 1, "memory_limit": "2GB", "temp_directory": ""}
         )
-        self.duck.execute(MACROS)
+        self.duck.execute(MACROS + NO_RANGE_JOINS)
         for table in block.tables:
             self.duck.from_arrow(in_microseconds(table.data)).create(table.name)
             if table.access == "memory":

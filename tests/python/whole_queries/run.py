@@ -11,6 +11,9 @@ from .shrink import shrink
 # A run in which more queries than this end so has checked too little.
 MOST = {"refused": 0.08, "memory": 0.05, "unchecked": 0.03, "empty": 0.45}
 
+# Shrinking is slow, so a process shows each kind of error once.
+shown = set()
+
 
 @dataclass
 class Tally:
@@ -41,13 +44,9 @@ def blocks(first, count):
     return [range(max(start, first), min(start + cases.BLOCK, end)) for start in starts]
 
 
-def run_block(seed, numbers, shrink_seconds=0, shown=None):
-    """Gives each query's number, its kind of outcome, and a reproducer if it failed.
-
-    Errors of a kind in the set `shown` get no reproducer, and new kinds are added to it.
-    """
+def run_block(seed, numbers, shrink_seconds=0):
+    """Gives each query's number, its kind of outcome, and a reproducer if it failed."""
     block = cases.block(seed, numbers[0] // cases.BLOCK)
-    shown = set() if shown is None else shown
     results = []
     with Engines(block) as engines:
         for number in numbers:
