@@ -49,6 +49,7 @@ impl Builder {
                 let value = literal.and_then(|literal| integers(literal.leading_keys()));
                 data_type.is_integer() && value.is_none_or(|value| matches!(value[..], [0 | -1]))
             }
+            Node::Arithmetic(op, ..) => op.is_checked(),
             Node::Call(function, _) if !function.is_search() => true,
             // Hosts check literal lists as they plan.
             Node::Call(..) => node
@@ -158,7 +159,8 @@ impl Builder {
     /// See [`Node::Arithmetic`].
     pub fn arithmetic(&mut self, op: Arithmetic, left: NodeId, right: NodeId) -> Option<NodeId> {
         let data_type = self.common_type(left, right)?;
-        (data_type.is_integer() || (is_float(&data_type) && op != Arithmetic::Remainder))
+        let suits_floats = op != Arithmetic::Remainder && !op.is_checked();
+        (data_type.is_integer() || (is_float(&data_type) && suits_floats))
             .then(|| self.push(Node::Arithmetic(op, left, right), data_type))
     }
 

@@ -1,6 +1,6 @@
 //! Prints an expression for a person.
 
-use super::{Arithmetic, Constant, Expression, Node, NodeId, show, show_list};
+use super::{Constant, Expression, Node, NodeId, show, show_list};
 use crate::program::Relation;
 use crate::{Choice, Function, Side};
 
@@ -55,16 +55,7 @@ impl Printer<'_> {
                     _ => infix(left, forwards, right),
                 }
             }
-            Node::Arithmetic(op, left, right) => {
-                let symbol = match op {
-                    Arithmetic::Add => "+",
-                    Arithmetic::Subtract => "-",
-                    Arithmetic::Multiply => "*",
-                    Arithmetic::Divide => "/",
-                    Arithmetic::Remainder => "%",
-                };
-                infix(left, symbol, right)
-            }
+            Node::Arithmetic(op, left, right) => infix(left, op.symbol(), right),
             Node::Negate(x) => format!("-{}", self.enclosed(x)),
             Node::And(left, right) => infix(left, "AND", right),
             Node::Or(left, right) => infix(left, "OR", right),

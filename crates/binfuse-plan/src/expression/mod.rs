@@ -13,7 +13,7 @@ pub use builder::Builder;
 pub use constant::{Constant, show, show_list};
 
 use crate::program::{NanOrder, Relation, Storage};
-use crate::{Function, Side};
+use crate::{Error, Function, Side};
 
 /// Every branch is computed for every row, so past this many a host's own `CASE`, which drops
 /// rows as they are settled, can be faster. A ladder counts as one branch for each formula in it.
@@ -27,7 +27,8 @@ pub const ENOUGH_ARITHMETIC: usize = 4;
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct NodeId(pub usize);
 
-/// Integers wrap. Their division truncates, and fails on zero or overflow.
+/// Integers wrap, or fail if the operation is checked. Their division truncates, and fails on zero
+/// or overflow.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[allow(missing_docs)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
@@ -37,6 +38,38 @@ pub enum Arithmetic {
     Multiply,
     Divide,
     Remainder,
+    CheckedAdd,
+    CheckedSubtract,
+    CheckedMultiply,
+}
+
+impl Arithmetic {
+    /// The operator as it is written.
+    pub fn symbol(self) -> &'static str {
+        match self {
+            Self::Add | Self::CheckedAdd => "+",
+            Self::Subtract | Self::CheckedSubtract => "-",
+            Self::Multiply | Self::CheckedMultiply => "*",
+            Self::Divide => "/",
+            Self::Remainder => "%",
+        }
+    }
+
+    /// Whether an integer result that does not fit its type is an error.
+    pub fn is_checked(self) -> bool {
+        matches!(
+            self,
+            Self::CheckedAdd | Self::CheckedSubtract | Self::CheckedMultiply
+        )
+    }
+
+    /// The error for operands whose result does not fit.
+    pub fn overflow(self, left: i128, right: i128, data_type: &DataType) -> Error {
+        let symbol = self.symbol();
+        Error::Invalid(format!(
+            "overflow: {left} {symbol} {right} does not fit {data_type}; cast an operand to a wider type"
+        ))
+    }
 }
 
 /// One operation. A null operand gives null unless it says otherwise.

@@ -7,6 +7,7 @@
 mod faults;
 mod gather;
 mod operators;
+mod overflow;
 mod results;
 mod reuse;
 mod value;

@@ -8,6 +8,7 @@ use arrow::datatypes::DataType;
 use binfuse_plan::expression::{Arithmetic, Constant, Node, NodeId};
 use binfuse_plan::program::{Binary, Lane, NanOrder, Relation, Slot, Storage, Unary};
 
+use super::overflow::{Operation, constant_beside};
 use super::{Data, Faults, Lowering, Value};
 use crate::edges::{Lists, Ties};
 use crate::types::integer_range;
@@ -185,9 +186,9 @@ impl Lowering<'_> {
         let (left, right) = (self.value(left), self.value(right));
         let ([left, right], valid, mut faults) = self.pair(&left, &right)?;
         let binary = match op {
-            Arithmetic::Add => Binary::Add,
-            Arithmetic::Subtract => Binary::Subtract,
-            Arithmetic::Multiply => Binary::Multiply,
+            Arithmetic::Add | Arithmetic::CheckedAdd => Binary::Add,
+            Arithmetic::Subtract | Arithmetic::CheckedSubtract => Binary::Subtract,
+            Arithmetic::Multiply | Arithmetic::CheckedMultiply => Binary::Multiply,
             Arithmetic::Divide => Binary::Divide,
             Arithmetic::Remainder => Binary::Remainder,
         };
@@ -207,14 +208,27 @@ impl Lowering<'_> {
             }
         }
         let result = self.code.binary(binary, left, right);
-        Ok(Value::new(self.wrap(result, data_type), valid, faults))
+        let wrapped = self.wrap(result, data_type);
+        if op.is_checked() {
+            let operation = Operation {
+                binary,
+                left,
+                right,
+                result,
+            };
+            let overflows = operation.overflows(&mut self.code, wrapped, data_type);
+            let (overflows, data_type) = (self.code.and(valid, overflows), data_type.clone());
+            let fault = self.fault(overflows, vec![left, right], move |_, operands| {
+                op.overflow(operands[0], operands[1], &data_type)
+            });
+            faults.add(&mut self.code, &fault);
+        }
+        Ok(Value::new(wrapped, valid, faults))
     }
 
     /// The `rows` on which an integer slot equals `value`.
     fn equals_where(&mut self, rows: Slot, slot: Slot, value: i64) -> Slot {
-        let lane = self.code.lane(slot);
-        let bits = value.cast_unsigned() & (u64::MAX >> (64 - Storage::from(lane).bits()));
-        let value = self.code.constant_from_bits(lane, bits);
+        let value = constant_beside(&mut self.code, slot, value.into());
         let equal = self.code.equal(slot, value);
         self.code.and(rows, equal)
     }
