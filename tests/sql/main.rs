@@ -1,5 +1,6 @@
 //! binfuse through DataFusion. This is one binary, because each takes long to link.
 
+mod compat;
 mod docs;
 mod flights;
 mod fusion;

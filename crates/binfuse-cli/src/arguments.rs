@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use binfuse::Device;
-use binfuse_sql::parse_bytes;
+use binfuse_sql::{Parameter, parse_bytes};
 use clap::{Parser, Subcommand};
 
 use crate::printer::Format;
@@ -23,6 +23,10 @@ pub struct Arguments {
     /// Run the statements in these files
     #[arg(short, long, num_args = 1..)]
     pub file: Vec<PathBuf>,
+
+    /// A value for $NAME in the statements, such as day=2024-05-01
+    #[arg(long = "param", value_name = "NAME=VALUE", value_parser = parse_parameter)]
+    pub parameters: Vec<(String, Parameter)>,
 
     /// How to print results
     #[arg(long, value_enum, default_value = "automatic")]
@@ -61,6 +65,14 @@ pub enum Command {
     /// Run one of a cluster's executors. Whoever can reach its ports can run queries.
     #[cfg(feature = "cluster")]
     Executor(binfuse_cluster::Executor),
+}
+
+fn parse_parameter(text: &str) -> Result<(String, Parameter), &'static str> {
+    let (name, value) = text.split_once('=').ok_or("expected NAME=VALUE")?;
+    Ok((
+        name.trim_start_matches('$').to_owned(),
+        Parameter::Written(value.to_owned()),
+    ))
 }
 
 fn parse_row_limit(text: &str) -> Result<usize, String> {

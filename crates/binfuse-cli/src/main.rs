@@ -2,10 +2,12 @@
 
 mod allocator;
 mod arguments;
+mod completion;
 mod printer;
 mod progress;
 mod session;
 mod shell;
+mod signals;
 
 use std::error::Error;
 use std::io::{self, IsTerminal, Write};
@@ -16,16 +18,13 @@ use clap::Parser;
 use arguments::{Arguments, Command};
 use session::Session;
 
-/// DataFusion recurses over expressions, and generated SQL can be deep.
-const STACK_BYTES: usize = 256 << 20;
-
 type Result<T, E = Box<dyn Error + Send + Sync>> = std::result::Result<T, E>;
 
 fn main() -> ExitCode {
     let arguments = Arguments::parse();
     let outcome = tokio::runtime::Builder::new_multi_thread()
         .enable_all()
-        .thread_stack_size(STACK_BYTES)
+        .thread_stack_size(binfuse_sql::STACK_BYTES)
         .build()
         .map_err(Into::into)
         .and_then(|runtime| {
@@ -37,7 +36,9 @@ fn main() -> ExitCode {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             let _ = writeln!(io::stderr(), "Error: {error}");
-            ExitCode::FAILURE
+            error
+                .downcast_ref()
+                .map_or(ExitCode::FAILURE, signals::Stopped::exit_code)
         }
     }
 }
@@ -64,6 +65,11 @@ fn list_devices() -> Result<()> {
 async fn run_sql(arguments: &Arguments) -> Result<()> {
     binfuse_sql::failure::silence_panics();
     let session = Session::new(arguments)?;
+    let is_shell =
+        arguments.file.is_empty() && arguments.command.is_empty() && io::stdin().is_terminal();
+    if is_shell {
+        return signals::until_stopped(&session, false, shell::run(&session)).await;
+    }
     // Every file is read first, so that a wrong name is found before anything has run.
     let mut scripts = Vec::new();
     for path in &arguments.file {
@@ -73,15 +79,15 @@ async fn run_sql(arguments: &Arguments) -> Result<()> {
     }
     scripts.extend(arguments.command.iter().map(|text| (None, text.clone())));
     if scripts.is_empty() {
-        if io::stdin().is_terminal() {
-            return shell::run(&session).await;
-        }
         let text = io::read_to_string(io::stdin())
             .map_err(|error| format!("cannot read standard input: {error}"))?;
         scripts.push((Some("standard input".to_owned()), text));
     }
-    for (origin, text) in &scripts {
-        session.run_script(origin.as_deref(), text).await?;
-    }
-    Ok(())
+    let job = async {
+        for (origin, text) in &scripts {
+            session.run_script(origin.as_deref(), text).await?;
+        }
+        Ok(())
+    };
+    signals::until_stopped(&session, true, job).await
 }

@@ -51,9 +51,7 @@ impl Printer {
     ) -> Result<usize> {
         // Statements such as SET have nothing to show.
         if results.schema().fields().is_empty() {
-            return Ok(results
-                .try_fold(0, async |rows, batch| Ok(rows + batch.num_rows()))
-                .await?);
+            return count(results).await;
         }
         let print = &|bytes: &[u8]| progress.aside(|| io::stdout().write_all(bytes));
         match self.format {
@@ -93,6 +91,13 @@ impl Printer {
         }
         Ok(rows)
     }
+}
+
+/// Runs a statement to its end, and shows nothing.
+pub async fn count(results: SendableRecordBatchStream) -> Result<usize> {
+    Ok(results
+        .try_fold(0, async |rows, batch| Ok(rows + batch.num_rows()))
+        .await?)
 }
 
 async fn delimited(

@@ -1,22 +1,22 @@
 //! Runs statements and reports on them.
 
 use std::io::{self, Write};
-use std::panic::AssertUnwindSafe;
 use std::time::Instant;
 
 use binfuse_datafusion::{Settings, sql};
-use binfuse_sql::{Options, failure};
+use binfuse_sql::{Options, Parameters, failure};
+use datafusion::logical_expr::LogicalPlan;
 use datafusion::prelude::SessionContext;
-use futures::FutureExt;
 
 use crate::Result;
 use crate::arguments::Arguments;
-use crate::printer::Printer;
+use crate::printer::{self, Printer};
 use crate::progress::Progress;
 
 pub struct Session {
     pub ctx: SessionContext,
     engine: binfuse_sql::Session,
+    parameters: Parameters,
     printer: Printer,
     pub quiet: bool,
     is_local: bool,
@@ -46,6 +46,7 @@ impl Session {
         Ok(Self {
             ctx,
             engine,
+            parameters: arguments.parameters.iter().cloned().collect(),
             printer: Printer::new(arguments.format, arguments.maxrows),
             quiet: arguments.quiet,
             is_local,
@@ -54,26 +55,21 @@ impl Session {
 
     /// Stops at the first statement that fails, and says where in `origin` it is.
     pub async fn run_script(&self, origin: Option<&str>, script: &str) -> Result<()> {
-        let script = script.strip_prefix('\u{feff}').unwrap_or(script);
         let place = |line: String| {
             origin
                 .map(|origin| format!("{origin}{line}: "))
                 .unwrap_or_default()
         };
-        let statements = sql::split(&self.ctx, script)
-            .map_err(|error| place(String::new()) + &failure::cause(&error))?;
+        let statements = (self.engine.split(script))
+            .map_err(|error| place(String::new()) + &failure::cause_in(&error, script))?;
         for statement in statements {
-            let outcome = AssertUnwindSafe(self.run_statement(&statement)).catch_unwind();
-            let error = match outcome.await {
-                Ok(Ok(())) => continue,
+            let error = match failure::catch_panic(self.run_statement(&statement)).await {
+                Ok(()) => continue,
                 // The reader has all that it wants, as with `| head`. Files are still to be written.
-                Ok(Err(error)) if is_broken_pipe(error.downcast_ref()) => continue,
-                Ok(Err(error)) => error,
-                Err(panic) => failure::from_panic(&*panic).into(),
+                Err(error) if is_broken_pipe(error.downcast_ref()) => continue,
+                Err(error) => error,
             };
-            let description = AssertUnwindSafe(failure::describe(&*error, &statement, &self.ctx));
-            let description = (description.catch_unwind().await)
-                .unwrap_or_else(|_| failure::heading(&*error, &statement));
+            let description = failure::describe(&*error, &statement, &self.ctx).await;
             return Err((place(format!(", line {}", statement.line())) + &description).into());
         }
         Ok(())
@@ -87,7 +83,8 @@ impl Session {
         let (cpu_before, gpu_before) = (placement.cpu_rows(), placement.gpu_rows());
 
         let progress = Progress::start(statement.summary(), !self.quiet)?;
-        let plan = self.engine.plan(statement).await?;
+        let plan = self.engine.plan(statement, &self.parameters).await?;
+        let writes = matches!(plan, LogicalPlan::Copy(_) | LogicalPlan::Dml(_));
         let start = async || {
             let execution = self.engine.prepare(plan.clone()).await?;
             progress.watch(execution.plan());
@@ -95,7 +92,11 @@ impl Session {
         };
         #[cfg(feature = "cluster")]
         let start = async || binfuse_cluster::repeat_if_results_are_lost(start).await;
-        let rows = self.printer.print(start().await?, &progress).await?;
+        let results = start().await?;
+        let rows = match writes && self.quiet {
+            true => printer::count(results).await?,
+            false => self.printer.print(results, &progress).await?,
+        };
         drop(progress);
 
         if self.quiet {

@@ -1,17 +1,24 @@
 //! The interactive shell.
 
 use binfuse_datafusion::sql;
-use rustyline::DefaultEditor;
+use rustyline::Editor;
+use rustyline::config::{CompletionType, Config};
 use rustyline::error::ReadlineError;
+use rustyline::history::DefaultHistory;
 
 use crate::Result;
+use crate::completion::Names;
 use crate::session::Session;
 
-const HELP: &str = "End each statement with a semicolon. Ctrl-C stops a query.
+const HELP: &str =
+    "End each statement with a semicolon. Tab completes a name, and Ctrl-C stops a query.
 \\d lists the tables, \\d NAME describes one, \\? shows this, and \\q or Ctrl-D quits.";
 
 pub async fn run(session: &Session) -> Result<()> {
-    let mut editor = DefaultEditor::new()?;
+    let config = Config::builder()
+        .completion_type(CompletionType::List)
+        .build();
+    let mut editor = Editor::<Names, DefaultHistory>::with_config(config)?;
     let history = dirs::home_dir().map(|home| home.join(".binfuse_history"));
     // The shell works as well without a history, so trouble with that file is ignored.
     let _ = history.as_ref().map(|path| editor.load_history(path));
@@ -20,6 +27,9 @@ pub async fn run(session: &Session) -> Result<()> {
     }
     let mut typed = String::new();
     loop {
+        if typed.is_empty() {
+            editor.set_helper(Some(Names::of(&session.ctx).await));
+        }
         let line = match editor.readline(if typed.is_empty() {
             "binfuse> "
         } else {

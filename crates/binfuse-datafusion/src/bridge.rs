@@ -7,6 +7,7 @@ use datafusion::arrow::compute::cast;
 use datafusion::arrow::datatypes::DataType;
 use datafusion::arrow::error::ArrowError;
 use datafusion::common::{DataFusionError, Result, ScalarValue};
+use datafusion::logical_expr::interval_arithmetic::Interval;
 use datafusion::logical_expr::{ColumnarValue, ScalarFunctionArgs};
 
 use crate::Settings;
@@ -64,6 +65,12 @@ pub(crate) fn evaluate(
         true => ColumnarValue::Scalar(ScalarValue::try_from_array(&result, 0)?),
         false => ColumnarValue::Array(result),
     })
+}
+
+/// The bounds of a function's result. If they lack its type, DataFusion cannot compare them with a
+/// constant's, and so denies that rows which it has sorted by such a comparison are sorted.
+pub(crate) fn any_value_of(data_type: &DataType) -> Result<Interval> {
+    Interval::make_unbounded(data_type).or_else(|_| Interval::make_unbounded(&DataType::Null))
 }
 
 /// State that a function carries, but that is no part of what it means.

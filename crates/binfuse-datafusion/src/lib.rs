@@ -14,16 +14,17 @@
 //! ```
 
 mod bridge;
+pub mod checked;
 #[cfg(feature = "codec")]
 pub mod codec;
 pub mod foreign;
 pub mod functions;
 mod gpu;
+mod pairing;
 mod planner;
 mod scalar;
 mod settings;
 pub mod sql;
-mod window_order;
 mod window_series;
 mod window_weight;
 
@@ -64,19 +65,22 @@ pub fn register(ctx: &mut SessionContext) -> Result<()> {
     if planner::install(ctx, state.optimizers()) {
         ctx.register_function_rewrite(Arc::new(scalar::IndexCast))?;
         ctx.register_relation_planner(Arc::new(window_series::NamedArguments))?;
-        add_physical_rules(ctx);
+        add_remaining_rules(ctx);
     }
     Ok(())
 }
 
 /// DataFusion takes these only while it builds a session's state.
-fn add_physical_rules(ctx: &SessionContext) {
+fn add_remaining_rules(ctx: &SessionContext) {
     let state = ctx.state();
+    let mut logical_rules = state.optimizers().to_vec();
+    logical_rules.insert(0, Arc::new(pairing::PairLists));
     let mut rules = state.physical_optimizers().to_vec();
     gpu::add_rule(&mut rules);
     rules.push(Arc::new(planner::brief_subqueries::BriefSubqueries));
     let state = SessionStateBuilder::new_from_existing(state)
         .with_session_id(ctx.session_id())
+        .with_optimizer_rules(logical_rules)
         .with_physical_optimizer_rules(rules)
         .build();
     *ctx.state_ref().write() = state;

@@ -2,14 +2,20 @@
 
 use std::any::Any;
 use std::error::Error;
+use std::panic::AssertUnwindSafe;
 use std::path::Path;
 
 use binfuse_datafusion::sql::Statement;
 use datafusion::common::TableReference;
 use datafusion::error::DataFusionError;
 use datafusion::prelude::SessionContext;
+use datafusion::sql::sqlparser::parser::ParserError;
+use futures::FutureExt;
 
-use crate::read;
+use crate::{read, wording};
+
+const MEMORY_ADVICE: &str = "To allow more memory, raise --memory-limit, or memory_limit in \
+    binfuse.connect, or SET datafusion.runtime.memory_limit = '8G'.";
 
 /// File readers panic on some corrupt files. That is reported as the statement's error.
 pub fn silence_panics() {
@@ -18,8 +24,15 @@ pub fn silence_panics() {
     }
 }
 
-/// A panic, as an error.
-pub fn from_panic(panic: &(dyn Any + Send)) -> DataFusionError {
+/// The outcome of some work, with a panic as an error.
+pub async fn catch_panic<T, E: From<DataFusionError>>(
+    work: impl Future<Output = Result<T, E>>,
+) -> Result<T, E> {
+    let outcome = AssertUnwindSafe(work).catch_unwind().await;
+    outcome.unwrap_or_else(|panic| Err(from_panic(&*panic).into()))
+}
+
+fn from_panic(panic: &(dyn Any + Send)) -> DataFusionError {
     let message = (panic.downcast_ref::<String>().map(String::as_str))
         .or_else(|| panic.downcast_ref().copied())
         .unwrap_or_default();
@@ -38,7 +51,10 @@ pub fn chain<'a>(
 pub fn cause(error: &(dyn Error + 'static)) -> String {
     match error.downcast_ref() {
         Some(DataFusionError::Context(stage, inner))
-            if stage.starts_with("Optimizer rule") || !stage.contains(' ') =>
+            if stage.starts_with("Optimizer rule")
+                || stage.starts_with("Invalid (non-executable)")
+                || stage.starts_with("Not enough memory")
+                || !stage.contains(' ') =>
         {
             cause(&**inner)
         }
@@ -46,28 +62,68 @@ pub fn cause(error: &(dyn Error + 'static)) -> String {
             DataFusionError::Plan(why)
             | DataFusionError::Execution(why)
             | DataFusionError::Internal(why) => {
-                format!("{context}: {why}")
+                format!("{context}: {}", wording::for_users(why))
             }
             other => format!("{context}: {}", cause(other)),
         },
+        Some(DataFusionError::Diagnostic(_, inner)) => cause(&**inner),
+        Some(DataFusionError::Shared(inner)) => cause(&**inner),
+        Some(DataFusionError::Collection(all)) if !all.is_empty() => cause(&all[0]),
+        Some(DataFusionError::SQL(inner, _)) => match &**inner {
+            ParserError::ParserError(why) | ParserError::TokenizerError(why) => {
+                format!("Syntax error: {why}")
+            }
+            ParserError::RecursionLimitExceeded => {
+                "the statement is nested too deeply; raise datafusion.sql_parser.recursion_limit"
+                    .to_owned()
+            }
+        },
         Some(DataFusionError::External(inner)) => inner.to_string(),
-        Some(other) => other.strip_backtrace(),
+        Some(other) => wording::for_users(&other.strip_backtrace()),
         None => error.to_string(),
     }
 }
 
-/// The cause and the statement.
-pub fn heading(error: &(dyn Error + 'static), statement: &Statement) -> String {
-    format!("{}\n  in: {}", cause(error), statement.summary())
+/// The cause, and the place in the script if it is one of syntax.
+pub fn cause_in(error: &(dyn Error + 'static), script: &str) -> String {
+    let cause = cause(error);
+    let is_syntax =
+        chain(error).any(|error| matches!(error.downcast_ref(), Some(DataFusionError::SQL(..))));
+    match wording::place(&cause, script).filter(|_| is_syntax) {
+        Some(place) => format!("{cause}\n  {place}"),
+        None => cause,
+    }
 }
 
-/// The heading, and the files that may be to blame.
+/// The cause, the statement, and what may be done about it.
 pub async fn describe(
     error: &(dyn Error + Send + Sync + 'static),
     statement: &Statement,
     ctx: &SessionContext,
 ) -> String {
-    let mut lines = vec![heading(error, statement)];
+    let mut lines = vec![
+        cause_in(error, statement.script()),
+        format!("in: {}", statement.summary()),
+    ];
+    let advice = AssertUnwindSafe(advice(error, statement, ctx)).catch_unwind();
+    lines.extend(advice.await.unwrap_or_default());
+    lines.join("\n  ")
+}
+
+async fn advice(
+    error: &(dyn Error + Send + Sync + 'static),
+    statement: &Statement,
+    ctx: &SessionContext,
+) -> Vec<String> {
+    if chain(error).any(|error| {
+        matches!(
+            error.downcast_ref(),
+            Some(DataFusionError::ResourcesExhausted(_))
+        )
+    }) {
+        return vec![MEMORY_ADVICE.to_owned()];
+    }
+    let mut lines = Vec::new();
     let mut tables = Vec::new();
     for name in statement.tables(ctx).unwrap_or_default() {
         match ctx.table(name.clone()).await {
@@ -76,7 +132,7 @@ pub async fn describe(
         }
     }
     lines.extend(read::advice(error, &tables));
-    lines.join("\n  ")
+    lines
 }
 
 /// A plain word that cannot be read as a path is reported as a missing table, even if it is one.

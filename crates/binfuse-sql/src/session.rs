@@ -4,16 +4,27 @@ use std::sync::Arc;
 
 use binfuse::Device;
 use binfuse_datafusion::{Settings, sql};
-use datafusion::common::{Result, config_datafusion_err};
-use datafusion::execution::memory_pool::GreedyMemoryPool;
-use datafusion::execution::{SendableRecordBatchStream, SessionState};
-use datafusion::logical_expr::LogicalPlan;
+use datafusion::common::{DFSchema, Result, config_datafusion_err};
+use datafusion::execution::{FunctionRegistry, SendableRecordBatchStream, SessionState};
+use datafusion::logical_expr::{DdlStatement, EmptyRelation, LogicalPlan};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{ExecutionPlan, execute_stream};
-use datafusion::prelude::SessionContext;
+use datafusion::prelude::{SessionConfig, SessionContext};
+use datafusion::sql::parser;
 use futures::{StreamExt, TryStreamExt, stream};
 
-use crate::{Statement, memory, read, stores, write};
+use crate::compat::decimal_literals::Spellings;
+use crate::compat::expression_names;
+use crate::prepared::PreparedStatements;
+use crate::{Parameters, Statement, compat, memory, parameters, read, stores, streams, write};
+
+/// The stack that a thread needs to run a session. DataFusion recurses over expressions, and
+/// generated SQL can be deep.
+pub const STACK_BYTES: usize = 256 << 20;
+
+/// Each batch costs DataFusion some microseconds, which at its default of 8,192 rows is a quarter
+/// of a simple fused query's time.
+const BATCH_ROWS: usize = 32_768;
 
 /// What is chosen when a session starts.
 #[derive(Clone, Copy, Debug, Default)]
@@ -28,6 +39,7 @@ pub struct Options {
 #[derive(Clone)]
 pub struct Session {
     ctx: SessionContext,
+    prepared: Arc<PreparedStatements>,
 }
 
 impl Session {
@@ -35,17 +47,29 @@ impl Session {
     pub fn new(options: Options) -> Result<Self> {
         let device = (options.device.map_or_else(Device::from_environment, Ok))
             .map_err(|error| config_datafusion_err!("{error}"))?;
-        let limit = options.memory_limit.unwrap_or_else(memory::default_limit);
-        let mut config = sql::session_config()?.with_option_extension(Settings::new(device));
+        let mut config = (SessionConfig::from_env()?.with_information_schema(true))
+            .with_option_extension(Settings::new(device));
+        if std::env::var_os("DATAFUSION_EXECUTION_BATCH_SIZE").is_none() {
+            config = config.with_batch_size(BATCH_ROWS);
+        }
+        compat::configure(config.options_mut());
         // Otherwise a CSV file is cut into parts at line breaks, even those within quotes.
         config.options_mut().catalog.newlines_in_values |=
             std::env::var_os("DATAFUSION_CATALOG_NEWLINES_IN_VALUES").is_none();
-        memory::fit_to_limit(&mut config, limit)?;
-        let runtime = stores::runtime().with_memory_pool(Arc::new(GreedyMemoryPool::new(limit)));
+        let mut runtime = stores::runtime();
+        if let Some(limit) = options.memory_limit {
+            runtime = runtime.with_memory_limit(limit, 1.0);
+        }
         let mut ctx = SessionContext::new_with_config_rt(config, runtime.build_arc()?);
         binfuse_datafusion::register(&mut ctx)?;
+        let mut state = compat::install(ctx.state())?;
+        memory::apply_limit(&mut state)?;
+        let ctx = SessionContext::from(state);
         read::read_paths_as_tables(&ctx);
-        Ok(Self { ctx })
+        Ok(Self {
+            ctx,
+            prepared: Arc::default(),
+        })
     }
 
     /// DataFusion's side of the session.
@@ -53,15 +77,80 @@ impl Session {
         &self.ctx
     }
 
-    /// The logical plan of a statement, with nothing run.
-    pub async fn plan(&self, statement: &Statement) -> Result<LogicalPlan> {
+    /// The statements of a script.
+    pub fn split(&self, script: &str) -> Result<Vec<Statement>> {
+        sql::split(&self.ctx, script.strip_prefix('\u{feff}').unwrap_or(script))
+    }
+
+    /// Runs a statement up to its first rows. Any files that it writes are in place by then.
+    pub async fn execute(
+        &self,
+        statement: &Statement,
+        parameters: &Parameters,
+    ) -> Result<SendableRecordBatchStream> {
+        let plan = self.plan(statement, parameters).await?;
+        self.prepare(plan).await?.start().await
+    }
+
+    /// The logical plan of a statement. `PREPARE` and `DEALLOCATE` take effect here.
+    pub async fn plan(
+        &self,
+        statement: &Statement,
+        parameters: &Parameters,
+    ) -> Result<LogicalPlan> {
         stores::forget_listings(&self.ctx);
-        statement.plan_amended(&self.ctx, write::amend).await
+        let statement = parameters::mark(statement);
+        // DataFusion's own reading comes first, so whatever it accepts keeps its meaning.
+        match self.plan_reading(&statement, parameters).await {
+            Ok(plan) => Ok(plan),
+            Err(error) => {
+                self.plan_reading(&statement.with_calls_quoted().ok_or(error)?, parameters)
+                    .await
+            }
+        }
+    }
+
+    async fn plan_reading(
+        &self,
+        statement: &Statement,
+        parameters: &Parameters,
+    ) -> Result<LogicalPlan> {
+        let mut state = self.ctx.state();
+        let Some(mut syntax) = self.prepared.resolve(statement.parse(&state)?)? else {
+            let schema = Arc::new(DFSchema::empty());
+            return Ok(LogicalPlan::EmptyRelation(EmptyRelation {
+                produce_one_row: false,
+                schema,
+            }));
+        };
+        let definition = view_definition(&syntax);
+        parameters.bind(&mut syntax)?;
+        if !parameters.is_empty() {
+            state.register_expr_planner(Arc::new(parameters.clone()))?;
+        }
+        write::amend(&mut syntax, &state)?;
+        compat::mend_syntax(&mut syntax)?;
+        let spellings = Arc::new(Spellings::of(&mut syntax));
+        state.register_expr_planner(spellings.clone())?;
+        let plan = match state.statement_to_plan(syntax.clone()).await {
+            Err(error) if expression_names::is_clash(&error) => {
+                state.register_expr_planner(expression_names::mark(&mut syntax))?;
+                expression_names::unmark(state.statement_to_plan(syntax).await?)?
+            }
+            plan => plan?,
+        };
+        let mut plan = compat::mend_plan(parameters.settle(plan)?, &spellings)?;
+        if let LogicalPlan::Ddl(DdlStatement::CreateView(view)) = &mut plan {
+            view.definition = definition;
+        }
+        Ok(plan)
     }
 
     /// Carries out a statement such as `CREATE` or `SET`, and makes any other ready to start.
     pub async fn prepare(&self, plan: LogicalPlan) -> Result<Execution> {
         let (mut state, plan) = self.ctx.execute_logical_plan(plan).await?.into_parts();
+        memory::apply_limit(&mut self.ctx.state_ref().write())?;
+        streams::keep_order(&mut state, &plan)?;
         memory::fit_to_plan(&mut state, &plan)?;
         let (plan, output) = write::Output::stage(plan, &state).await?;
         let plan = state.create_physical_plan(&plan).await?;
@@ -71,6 +160,13 @@ impl Session {
             state,
         })
     }
+}
+
+/// The text of `CREATE VIEW`, before it is changed for planning.
+fn view_definition(syntax: &parser::Statement) -> Option<String> {
+    use datafusion::sql::sqlparser::ast::Statement::CreateView;
+    matches!(syntax, parser::Statement::Statement(inner) if matches!(**inner, CreateView(_)))
+        .then(|| parameters::as_written(&syntax.to_string()))
 }
 
 /// A statement that is ready to start. Dropping it discards any output.

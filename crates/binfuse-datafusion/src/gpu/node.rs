@@ -10,7 +10,9 @@ use datafusion::common::{Result, Statistics, internal_err};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_plan::execution_plan::CardinalityEffect;
-use datafusion::physical_plan::filter_pushdown::{FilterDescription, FilterPushdownPhase};
+use datafusion::physical_plan::filter_pushdown::{
+    ChildFilterDescription, FilterDescription, FilterPushdownPhase,
+};
 use datafusion::physical_plan::metrics::{ExecutionPlanMetricsSet, MetricsSet};
 use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::statistics::{ChildStats, StatisticsArgs};
@@ -132,6 +134,16 @@ impl ExecutionPlan for GpuExec {
         filters: Vec<Expression>,
         _: &ConfigOptions,
     ) -> Result<FilterDescription> {
-        FilterDescription::from_children(filters, &self.children())
+        // DataFusion finds a filter's columns in the input by name, so a repeated name must stop it.
+        let input = self.projection.input();
+        let schema = input.schema();
+        let is_first_of_its_name =
+            |at: &usize| schema.index_of(schema.field(*at).name()).ok() == Some(*at);
+        let found = (0..schema.fields().len())
+            .filter(is_first_of_its_name)
+            .collect();
+        let filters =
+            ChildFilterDescription::from_child_with_allowed_indices(&filters, found, input)?;
+        Ok(FilterDescription::new().with_child(filters))
     }
 }

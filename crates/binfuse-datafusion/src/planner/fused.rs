@@ -7,6 +7,7 @@ use binfuse::{Evaluator, Expression};
 use datafusion::arrow::array::{ArrayRef, AsArray, StructArray};
 use datafusion::arrow::datatypes::{DataType, Field, FieldRef};
 use datafusion::common::{Result, ScalarValue};
+use datafusion::logical_expr::interval_arithmetic::Interval;
 use datafusion::logical_expr::{
     ColumnarValue, Expr, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature,
     Volatility, lit,
@@ -87,6 +88,10 @@ impl ScalarUDFImpl for Fused {
         Ok(self.field.clone())
     }
 
+    fn evaluate_bounds(&self, _: &[&Interval]) -> Result<Interval> {
+        bridge::any_value_of(self.field.data_type())
+    }
+
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
         let combine = |mut outputs: Vec<ArrayRef>| match self.field.data_type() {
             DataType::Struct(fields) if outputs.len() > 1 => {
@@ -140,6 +145,10 @@ impl ScalarUDFImpl for Output {
 
     fn return_field_from_args(&self, _: ReturnFieldArgs) -> Result<FieldRef> {
         Ok(self.field.clone())
+    }
+
+    fn evaluate_bounds(&self, _: &[&Interval]) -> Result<Interval> {
+        bridge::any_value_of(self.field.data_type())
     }
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {

@@ -3,12 +3,14 @@
 pub(crate) mod brief_subqueries;
 pub(crate) mod fused;
 pub(crate) mod list_views;
+mod nullability;
 mod roots;
 mod translate;
 
 use std::sync::Arc;
 
 use datafusion::common::Result;
+use datafusion::common::alias::AliasGenerator;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::{Expr, LogicalPlan};
@@ -18,6 +20,7 @@ use datafusion::optimizer::{OptimizerConfig, OptimizerRule};
 use datafusion::prelude::SessionContext;
 
 use crate::Settings;
+use crate::scalar::Call;
 
 type Rule = Arc<dyn OptimizerRule + Send + Sync>;
 
@@ -55,8 +58,15 @@ impl OptimizerRule for Fuse {
         plan: LogicalPlan,
         config: &dyn OptimizerConfig,
     ) -> Result<Transformed<LogicalPlan>> {
-        let plan = match any_node(&plan, list_views::has_calls)? {
-            true => plan.transform_up_with_subqueries(list_views::share_lists_across_joins)?,
+        // `PREPARE` optimises a plan whose types are not settled. `EXECUTE` comes here again.
+        if config.query_execution_start_time().is_none() {
+            return Ok(Transformed::no(plan));
+        }
+        let names = config.alias_generator();
+        skip_names_in_use(&plan, names)?;
+        let share_lists = |node| list_views::share_lists_across_joins(node, names);
+        let plan = match any_node(&plan, has_calls)? {
+            true => plan.transform_up_with_subqueries(share_lists)?,
             false => Transformed::no(plan),
         };
         let has_trees = |node: &LogicalPlan| Ok(!roots::replacements(node)?.is_empty());
@@ -69,8 +79,32 @@ impl OptimizerRule for Fuse {
     }
 }
 
+/// A plan that is optimised twice, as a prepared one is, would get the same generated name for two
+/// columns.
+fn skip_names_in_use(plan: &LogicalPlan, names: &AliasGenerator) -> Result<()> {
+    plan.apply_with_subqueries(|node| {
+        for field in node.schema().fields() {
+            if let Some((stem, number)) = field.name().rsplit_once('_')
+                && ["__common_expr", list_views::PREFIX].contains(&stem)
+                && let Ok(number) = number.parse::<u32>()
+            {
+                names.update_min_id(number as usize);
+            }
+        }
+        Ok(TreeNodeRecursion::Continue)
+    })?;
+    Ok(())
+}
+
+pub(crate) fn has_calls(node: &LogicalPlan) -> Result<bool> {
+    any_expression(node, |expr| Call::of(expr).is_some())
+}
+
 /// Looking is far cheaper than rewriting, and most queries have nothing to rewrite.
-fn any_node(plan: &LogicalPlan, holds: impl Fn(&LogicalPlan) -> Result<bool>) -> Result<bool> {
+pub(crate) fn any_node(
+    plan: &LogicalPlan,
+    holds: impl Fn(&LogicalPlan) -> Result<bool>,
+) -> Result<bool> {
     let search = plan.apply_with_subqueries(|node| {
         Ok(if holds(node)? {
             TreeNodeRecursion::Stop
@@ -98,7 +132,8 @@ fn fuse_node(node: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
     loop {
         let replacements = roots::replacements(&node.data)?;
         if replacements.is_empty() {
-            return Ok(node);
+            // A column may have become nullable, here or below.
+            return node.map_data(LogicalPlan::recompute_schema);
         }
         let replace = |expr: Expr| match replacements.get(&expr) {
             Some(fused) => Ok(Transformed::new(

@@ -7,9 +7,14 @@ use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::common::{DFSchema, Result};
 use datafusion::logical_expr::{BinaryExpr, Expr, ExprSchemable, LogicalPlan, Operator};
 
-use super::fused;
 use super::translate::{self, Translator};
+use super::{fused, nullability};
+use crate::checked;
 use crate::scalar::Call;
+
+/// Each output holds a copy of its program, so planning time grows with their square: 1,000 ladders
+/// in one program took nine times as long as unfused.
+const MAX_OUTPUTS: usize = 16;
 
 /// What each outermost tree that should be fused becomes, wherever in the node it stands.
 pub(super) fn replacements(node: &LogicalPlan) -> Result<HashMap<Expr, Expr>> {
@@ -37,9 +42,14 @@ pub(super) fn replacements(node: &LogicalPlan) -> Result<HashMap<Expr, Expr>> {
     while let Some(expr) = on_every_row.pop() {
         match Group::new(&mut shared, expr) {
             Some(mut group) => {
-                let related: Vec<_> = groups
-                    .extract_if(.., |other| other.shares_work_with(&group))
-                    .collect();
+                let mut outputs = 1;
+                let joins = |other: &mut Group| {
+                    let joins = outputs + other.members.len() <= MAX_OUTPUTS
+                        && other.shares_work_with(&group);
+                    outputs += if joins { other.members.len() } else { 0 };
+                    joins
+                };
+                let related: Vec<_> = groups.extract_if(.., joins).collect();
                 related
                     .into_iter()
                     .rev()
@@ -59,12 +69,16 @@ pub(super) fn replacements(node: &LogicalPlan) -> Result<HashMap<Expr, Expr>> {
     while let Some(expr) = alone.pop() {
         let mut translator = Translator::new(schema);
         match Group::new(&mut translator, expr) {
-            Some(group) => replacements.extend(group.fuse(&translator, schema)?),
+            Some(group) => replacements.extend(group.fuse(&translator, schema, &[])?),
             None => push_children(expr, &mut alone)?,
         }
     }
+    let nullable = match groups.is_empty() {
+        true => Vec::new(),
+        false => nullability::lost_by_splitting(node)?,
+    };
     for group in groups {
-        replacements.extend(group.fuse(&shared, schema)?);
+        replacements.extend(group.fuse(&shared, schema, &nullable)?);
     }
     Ok(replacements)
 }
@@ -74,13 +88,20 @@ fn may_gain(node: &LogicalPlan) -> Result<bool> {
     let mut arithmetic = 0;
     super::any_expression(node, |expr| match expr {
         Expr::Case(_) => true,
-        Expr::ScalarFunction(call) => Call::of(expr).is_some() || translate::is_indexing(call),
-        Expr::BinaryExpr(binary) if binary.op.is_numerical_operators() => {
+        _ if is_arithmetic(expr) => {
             arithmetic += 1;
             arithmetic >= ENOUGH_ARITHMETIC
         }
+        Expr::ScalarFunction(call) => Call::of(expr).is_some() || translate::is_indexing(call),
         _ => false,
     })
+}
+
+fn is_arithmetic(expr: &Expr) -> bool {
+    match expr {
+        Expr::BinaryExpr(binary) => binary.op.is_numerical_operators(),
+        _ => checked::as_arithmetic(expr).is_some(),
+    }
 }
 
 fn skips_rows(expr: &Expr) -> bool {
@@ -171,12 +192,15 @@ impl<'a> Group<'a> {
         self,
         translator: &Translator,
         schema: &DFSchema,
+        nullable: &[Expr],
     ) -> Result<impl Iterator<Item = (Expr, Expr)>> {
         let (mut roots, mut fields) = (Vec::new(), Vec::new());
         for (expr, root) in &self.members {
             if !roots.contains(root) {
                 roots.push(*root);
-                fields.push(expr.to_field(schema)?.1);
+                let field = expr.to_field(schema)?.1;
+                let is_nullable = field.is_nullable() || nullable.contains(expr);
+                fields.push(field.as_ref().clone().with_nullable(is_nullable).into());
             }
         }
         let (program, inputs) = translator.builder.finish(&roots);

@@ -12,7 +12,7 @@ use datafusion::functions_nested::extract::array_element_udf;
 use datafusion::logical_expr::expr::ScalarFunction;
 use datafusion::logical_expr::{BinaryExpr, Case, Expr, ExprSchemable, Operator};
 
-use super::list_views;
+use crate::checked;
 use crate::scalar::Call;
 
 /// Deeper parts become inputs, and programs of their own. This bounds our recursion.
@@ -96,6 +96,10 @@ impl<'e, 's> Translator<'e, 's> {
     }
 
     fn absorb(&mut self, expr: &'e Expr, place: Place) -> Option<NodeId> {
+        if let Some((op, left, right)) = checked::as_arithmetic(expr) {
+            let (left, right) = (self.node(left, place)?, self.node(right, place)?);
+            return self.builder.arithmetic(op, left, right);
+        }
         match expr {
             Expr::BinaryExpr(binary) => self.binary(binary, place),
             Expr::Case(case) => self.case(case, place),
@@ -283,6 +287,6 @@ fn is_harmless(expr: &Expr) -> bool {
     match expr {
         Expr::Column(_) => true,
         Expr::InList(test) => is_harmless(&test.expr) && test.list.iter().all(is_constant),
-        _ => is_constant(expr) || list_views::is_view_of_column(expr),
+        _ => is_constant(expr),
     }
 }

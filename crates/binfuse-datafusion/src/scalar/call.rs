@@ -6,6 +6,7 @@ use binfuse::{Device, Error, Evaluator, Expression, Function, Input};
 use datafusion::arrow::array::new_null_array;
 use datafusion::arrow::datatypes::{DataType, Field, FieldRef};
 use datafusion::common::{ExprSchema, Result, internal_err};
+use datafusion::logical_expr::interval_arithmetic::Interval;
 use datafusion::logical_expr::simplify::{ExprSimplifyResult, SimplifyContext};
 use datafusion::logical_expr::{
     ColumnarValue, Documentation, Expr, ExprSchemable, ReturnFieldArgs, ScalarFunctionArgs,
@@ -17,11 +18,11 @@ use crate::bridge::{self, Unkeyed, execution_error, plan_error};
 
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Call {
-    kind: Kind,
+    pub kind: Kind,
     signature: Signature,
     pub index_type: DataType,
-    /// Whether this is one query's own copy, whose arguments have been checked.
-    is_bound: bool,
+    /// Known in one query's own copy, whose arguments have been checked.
+    result_type: Option<DataType>,
     evaluator: Unkeyed<Evaluator>,
 }
 
@@ -31,7 +32,7 @@ impl Call {
             kind,
             signature: kind.entry().signature(),
             index_type: DataType::Int64,
-            is_bound: false,
+            result_type: None,
             evaluator: Unkeyed::default(),
         }
     }
@@ -158,7 +159,7 @@ impl ScalarUDFImpl for Call {
     /// of its own, so that its indexes last as long as the query and no longer.
     fn simplify(&self, mut args: Vec<Expr>, info: &SimplifyContext) -> Result<ExprSimplifyResult> {
         let has_placeholder = |arg: &Expr| matches!(arg, Expr::Placeholder(_));
-        if self.is_bound || args.iter().any(has_placeholder) {
+        if self.result_type.is_some() || args.iter().any(has_placeholder) {
             return Ok(ExprSimplifyResult::Original(args));
         }
         let arguments = Arguments::of(&args, info.schema())?;
@@ -185,7 +186,7 @@ impl ScalarUDFImpl for Call {
                 });
         let bound = Self {
             index_type: self.index_type.clone(),
-            is_bound: true,
+            result_type: Some(expression.data_type(expression.outputs()[0]).clone()),
             ..Self::new(self.kind)
         };
         if self.check_options(&arguments, |_| true).is_ok() {
@@ -199,6 +200,10 @@ impl ScalarUDFImpl for Call {
         Ok(ExprSimplifyResult::Simplified(
             ScalarUDF::from(bound).call(args),
         ))
+    }
+
+    fn evaluate_bounds(&self, _: &[&Interval]) -> Result<Interval> {
+        bridge::any_value_of(self.result_type.as_ref().unwrap_or(&DataType::Null))
     }
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {

@@ -25,6 +25,18 @@ impl Kind {
         }
     }
 
+    /// The positions of the lists among so many arguments, the edges first.
+    pub(crate) fn lists(self, arguments: usize) -> Vec<usize> {
+        let all: &[usize] = match self {
+            Self::SearchSorted => &[0, 3],
+            Self::Bucketize => &[1],
+            Self::Cut | Self::Interp => &[1, 2],
+            Self::Lookup => &[1, 2, 3],
+            Self::WindowAt => &[],
+        };
+        all.iter().copied().filter(|at| *at < arguments).collect()
+    }
+
     /// The function, and the positions of its operands. An option whose value is not known yet
     /// is given one that serves to work out types.
     pub(super) fn read(

@@ -139,8 +139,7 @@ impl Table {
 }
 
 async fn run(script: String, tables: HashMap<String, Table>) -> datafusion::error::Result<Table> {
-    let mut ctx = SessionContext::new_with_config(binfuse_datafusion::sql::session_config()?)
-        .enable_url_table();
+    let mut ctx = SessionContext::new_with_config(SessionConfig::new()).enable_url_table();
     binfuse_datafusion::register(&mut ctx)?;
     files::read_exactly(&ctx);
     for (name, table) in &tables {

@@ -1,19 +1,25 @@
 //! How much memory a session may use, and the settings that keep DataFusion within that.
 
+mod pool;
+
+use std::sync::Arc;
+
 use datafusion::common::Result;
 use datafusion::common::config::MaxRowGroupBytes;
 use datafusion::datasource::file_format::arrow::ArrowFormat;
-use datafusion::execution::SessionState;
 use datafusion::execution::memory_pool::MemoryLimit;
+use datafusion::execution::runtime_env::RuntimeEnvBuilder;
+use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::prelude::SessionConfig;
 use sysinfo::{MemoryRefreshKind, System};
 
 use crate::read;
+use pool::Pool;
 
 /// Three quarters of the machine's or container's memory. Past that, sorts and aggregates spill to
 /// disk or fail with a message, where the kernel would kill the process.
-pub fn default_limit() -> usize {
+fn default_limit() -> usize {
     let mut system = System::new();
     system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
     let total = match system.total_memory() {
@@ -26,13 +32,52 @@ pub fn default_limit() -> usize {
 /// DataFusion's writers are made for ample memory. Below this, they are told to use less.
 const AMPLE: usize = 2 << 30;
 
+/// Each partition holds some batches, and its own part of a sort.
+const MIN_PARTITION_BYTES: usize = 32 << 20;
+
+/// A merge of more spilled runs takes another pass. It holds a few batches of each.
+const MAX_MERGED_RUNS: usize = 16;
+
+/// Gives a session binfuse's pool and settings for the limit that its pool has, if that is another.
+/// So it is after `SET datafusion.runtime.memory_limit`.
+pub fn apply_limit(state: &mut SessionState) -> Result<()> {
+    let pool = &state.runtime_env().memory_pool;
+    if pool.is::<Pool>() {
+        return Ok(());
+    }
+    let limit = match pool.memory_limit() {
+        MemoryLimit::Finite(limit) => limit,
+        _ => default_limit(),
+    };
+    fit_to_limit(state.config_mut(), limit)?;
+    let runtime = RuntimeEnvBuilder::from_runtime_env(state.runtime_env());
+    let runtime = runtime
+        .with_memory_pool(Arc::new(Pool::new(limit)))
+        .build_arc()?;
+    if limit < AMPLE {
+        runtime
+            .disk_manager
+            .set_max_spill_merge_fan_in(MAX_MERGED_RUNS);
+    }
+    let builder = SessionStateBuilder::new_from_existing(state.clone());
+    *state = builder
+        .with_session_id(state.session_id().to_owned())
+        .with_runtime_env(runtime)
+        .build();
+    Ok(())
+}
+
 /// Makes what streams past the memory pool small beside a limit, and what a writer holds fit it.
 /// `DATAFUSION_*` variables and `SET` still have the last word.
-pub fn fit_to_limit(config: &mut SessionConfig, limit: usize) -> Result<()> {
+fn fit_to_limit(config: &mut SessionConfig, limit: usize) -> Result<()> {
     if limit >= AMPLE {
         return Ok(());
     }
+    let partitions = config
+        .target_partitions()
+        .min((limit / MIN_PARTITION_BYTES).max(2));
     let settings = [
+        ("target_partitions", partitions.to_string()),
         ("batch_size", "8192".to_owned()),
         ("objectstore_writer_buffer_size", (1 << 20).to_string()),
         (

@@ -3,33 +3,28 @@
 //! DataFusion's default dialect allows a comma at the end of a select list, so it reads
 //! `SELECT x, where(...)` as the start of a `WHERE` clause.
 
+mod depth;
+mod skipped_arguments;
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
 use datafusion::common::{Result, TableReference, plan_datafusion_err, plan_err};
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::LogicalPlan;
-use datafusion::prelude::{DataFrame, SessionConfig, SessionContext};
-use datafusion::sql::parser::{self, DFParserBuilder};
+use datafusion::prelude::{DataFrame, SessionContext};
+use datafusion::sql::parser::{self, CopyToSource, DFParserBuilder};
+use datafusion::sql::sqlparser::ast::{VisitMut, VisitorMut};
 use datafusion::sql::sqlparser::dialect::{Dialect, dialect_from_str};
 use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::parser::ParserError;
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 
-/// Each batch costs DataFusion some microseconds, which at its default of 8,192 rows is a quarter
-/// of a simple fused query's time.
-const BATCH_ROWS: usize = 32_768;
-
-/// The configuration of binfuse's own sessions. `DATAFUSION_*` variables override it.
-pub fn session_config() -> Result<SessionConfig> {
-    let config = SessionConfig::from_env()?.with_information_schema(true);
-    Ok(match std::env::var_os("DATAFUSION_EXECUTION_BATCH_SIZE") {
-        Some(_) => config,
-        None => config.with_batch_size(BATCH_ROWS),
-    })
-}
-
 /// One statement of a script, not yet parsed: earlier ones may change how it is read.
 #[derive(Clone, Debug)]
 pub struct Statement {
     tokens: Vec<TokenWithSpan>,
+    script: Arc<str>,
 }
 
 fn dialect(state: &SessionState) -> Result<Box<dyn Dialect>> {
@@ -49,11 +44,13 @@ fn tokenize(ctx: &SessionContext, script: &str) -> Result<Vec<TokenWithSpan>> {
 /// The statements between a script's semicolons.
 pub fn split(ctx: &SessionContext, script: &str) -> Result<Vec<Statement>> {
     let tokens = tokenize(ctx, script)?;
+    let script = Arc::<str>::from(script);
     let pieces = tokens.split(|token| token.token == Token::SemiColon);
     let pieces = pieces.filter(|tokens| !tokens.iter().all(is_blank));
     Ok(pieces
         .map(|tokens| Statement {
             tokens: tokens.to_vec(),
+            script: script.clone(),
         })
         .collect())
 }
@@ -102,34 +99,53 @@ impl Statement {
         text
     }
 
+    /// The whole script that it is part of.
+    pub fn script(&self) -> &str {
+        &self.script
+    }
+
+    /// The same statement, with each token replaced.
+    #[must_use]
+    pub fn map_tokens(&self, mut replace: impl FnMut(&Token) -> Token) -> Self {
+        let tokens = self.tokens.iter();
+        Self {
+            tokens: tokens
+                .map(|old| TokenWithSpan::new(replace(&old.token), old.span))
+                .collect(),
+            script: self.script.clone(),
+        }
+    }
+
     /// The tables that it names, which can be known even if it cannot be planned.
     pub fn tables(&self, ctx: &SessionContext) -> Result<Vec<TableReference>> {
         let state = ctx.state();
-        let tokens = self.with_calls_quoted();
-        state.resolve_table_references(&parse(&state, tokens.unwrap_or(self.tokens.clone()))?)
+        let quoted = self.with_calls_quoted();
+        state.resolve_table_references(&quoted.as_ref().unwrap_or(self).parse(&state)?)
+    }
+
+    /// Its syntax tree. If that cannot be had or planned, try [`Self::with_calls_quoted`].
+    pub fn parse(&self, state: &SessionState) -> Result<parser::Statement> {
+        depth::check_tokens(&self.tokens)?;
+        let dialect = dialect(state)?;
+        let mut parser = DFParserBuilder::new(self.tokens.clone())
+            .with_dialect(&*dialect)
+            .with_recursion_limit(state.config_options().sql_parser.recursion_limit.get())
+            .build()?;
+        let statement = parser.parse_statements()?.pop_front();
+        let mut statement =
+            depth::check(statement.ok_or_else(|| plan_datafusion_err!("empty statement"))?)?;
+        let _ = visit(&mut statement, &mut skipped_arguments::SkippedArguments);
+        Ok(statement)
     }
 
     /// The logical plan, with nothing run.
     pub async fn plan(&self, ctx: &SessionContext) -> Result<LogicalPlan> {
-        self.plan_amended(ctx, |_, _| Ok(())).await
-    }
-
-    /// The logical plan, after `amend` has changed or refused the parsed statement.
-    pub async fn plan_amended(
-        &self,
-        ctx: &SessionContext,
-        amend: fn(&mut parser::Statement, &SessionState) -> Result<()>,
-    ) -> Result<LogicalPlan> {
         let state = &ctx.state();
-        let plan = |tokens| async move {
-            let mut statement = parse(state, tokens)?;
-            amend(&mut statement, state)?;
-            crate::window_order::keep(state.statement_to_plan(statement).await?)
-        };
+        let plan = |statement: Result<_>| async { state.statement_to_plan(statement?).await };
         // DataFusion's own reading comes first, so whatever it accepts keeps its meaning.
-        match plan(self.tokens.clone()).await {
+        match plan(self.parse(state)).await {
             Ok(plan) => Ok(plan),
-            Err(error) => plan(self.with_calls_quoted().ok_or(error)?).await,
+            Err(error) => plan(self.with_calls_quoted().ok_or(error)?.parse(state)).await,
         }
     }
 
@@ -138,8 +154,8 @@ impl Statement {
         ctx.execute_logical_plan(self.plan(ctx).await?).await
     }
 
-    /// The tokens with each `where` quoted that stands where only a call can, if there are any.
-    fn with_calls_quoted(&self) -> Option<Vec<TokenWithSpan>> {
+    /// The statement with each `where` quoted that stands where only a call can, if there are any.
+    pub fn with_calls_quoted(&self) -> Option<Self> {
         let mut tokens = self.tokens.clone();
         let mut words: Vec<_> = tokens.iter_mut().filter(|token| !is_blank(token)).collect();
         let is_keyword =
@@ -155,16 +171,24 @@ impl Statement {
                 changed = true;
             }
         }
-        changed.then_some(tokens)
+        let script = self.script.clone();
+        changed.then_some(Self { tokens, script })
     }
 }
 
-fn parse(state: &SessionState, tokens: Vec<TokenWithSpan>) -> Result<parser::Statement> {
-    let dialect = dialect(state)?;
-    let mut parser = DFParserBuilder::new(tokens)
-        .with_dialect(&*dialect)
-        .with_recursion_limit(state.config_options().sql_parser.recursion_limit.get())
-        .build()?;
-    let statement = parser.parse_statements()?.pop_front();
-    statement.ok_or_else(|| plan_datafusion_err!("empty statement"))
+/// Visits all the SQL in a statement, within DataFusion's own kinds too.
+pub fn visit<V: VisitorMut>(
+    statement: &mut parser::Statement,
+    visitor: &mut V,
+) -> ControlFlow<V::Break> {
+    match statement {
+        parser::Statement::Statement(statement) => statement.visit(visitor),
+        parser::Statement::Explain(explain) => visit(&mut explain.statement, visitor),
+        parser::Statement::CreateExternalTable(table) => table.columns.visit(visitor),
+        parser::Statement::CopyTo(copy) => match &mut copy.source {
+            CopyToSource::Query(query) => query.visit(visitor),
+            CopyToSource::Relation(_) => ControlFlow::Continue(()),
+        },
+        parser::Statement::Reset(_) => ControlFlow::Continue(()),
+    }
 }

@@ -1,0 +1,120 @@
+//! Remedies for DataFusion's wrong answers, one file for each fault.
+//!
+//! `tests/sql/compat` shows each fault in stock DataFusion, so that an upgrade tells what to delete.
+
+mod aggregate;
+mod cross_joins;
+pub(crate) mod decimal_literals;
+pub(crate) mod expression_names;
+mod far_dates;
+mod filter_names;
+mod function_list;
+mod nested_loop_spill;
+pub(crate) mod operands;
+mod overflow;
+mod rewrite;
+mod round_digits;
+mod set_operations;
+mod sliding_floats;
+mod sort_slices;
+mod subqueries;
+mod sums;
+mod window_order;
+mod window_spill;
+mod wrapper;
+
+use std::sync::Arc;
+
+use datafusion::common::Result;
+use datafusion::common::config::ConfigOptions;
+use datafusion::execution::{FunctionRegistry, SessionState, SessionStateBuilder};
+use datafusion::logical_expr::LogicalPlan;
+use datafusion::optimizer::OptimizerRule;
+use datafusion::physical_optimizer::PhysicalOptimizerRule;
+use datafusion::sql::parser::Statement;
+
+use decimal_literals::Spellings;
+pub(crate) use rewrite::rewrite_expressions;
+
+type LogicalRule = Arc<dyn OptimizerRule + Send + Sync>;
+type PhysicalRule = Arc<dyn PhysicalOptimizerRule + Send + Sync>;
+
+/// The faults that a setting avoids.
+pub(crate) fn configure(options: &mut ConfigOptions) {
+    // It moves `s['b']` below a projection, and then takes a column there for its namesake above.
+    options.optimizer.enable_leaf_expression_pushdown = false;
+}
+
+/// The session's state, with its faulty functions and rules mended.
+pub(crate) fn install(mut state: SessionState) -> Result<SessionState> {
+    sums::register(&mut state)?;
+    sliding_floats::register(&mut state)?;
+    let functions = overflow::functions().chain([far_dates::function(), subqueries::function()]);
+    for function in functions {
+        state.register_udf(Arc::new(function))?;
+    }
+
+    let mut analyzer = state.analyzer().rules.clone();
+    analyzer.extend([
+        rewrite::analyzer("binfuse_decimal_casts", decimal_literals::cast_as_spelled),
+        rewrite::analyzer("binfuse_subqueries", subqueries::to_joins),
+        rewrite::analyzer("binfuse_far_dates", far_dates::compare_exactly),
+        rewrite::analyzer("binfuse_overflow", overflow::check),
+    ]);
+    let logical = state
+        .optimizers()
+        .iter()
+        .cloned()
+        .map(mend_logical)
+        .collect();
+    let mut physical = Vec::from_iter(
+        state
+            .physical_optimizers()
+            .iter()
+            .cloned()
+            .map(mend_physical),
+    );
+    physical.extend([
+        wrapper::rule("binfuse_nested_loop_spill", nested_loop_spill::wrap),
+        wrapper::rule("binfuse_sort_slices", sort_slices::wrap),
+        wrapper::rule("binfuse_window_spill", window_spill::wrap),
+    ]);
+
+    let session_id = state.session_id().to_owned();
+    let mut builder = SessionStateBuilder::new_from_existing(state)
+        .with_session_id(session_id)
+        .with_optimizer_rules(logical)
+        .with_physical_optimizer_rules(physical);
+    // The builder's own method would drop the function rewrites.
+    if let Some(own) = builder.analyzer() {
+        own.rules = analyzer;
+    }
+    Ok(builder.build())
+}
+
+fn mend_logical(rule: LogicalRule) -> LogicalRule {
+    match rule.name() {
+        "eliminate_cross_join" => Arc::new(cross_joins::KeepingKeys(rule)),
+        _ => rule,
+    }
+}
+
+fn mend_physical(rule: PhysicalRule) -> PhysicalRule {
+    match rule.name() {
+        "FilterPushdown" | "FilterPushdown(Post)" => Arc::new(filter_names::Fenced(rule)),
+        _ => rule,
+    }
+}
+
+/// The remedies that need a statement as it was parsed, with its parameters in place.
+pub(crate) fn mend_syntax(statement: &mut Statement) -> Result<()> {
+    function_list::list_all(statement)
+}
+
+/// The remedies that need a plan as it comes from SQL, before any type is coerced.
+pub(crate) fn mend_plan(plan: LogicalPlan, spellings: &Spellings) -> Result<LogicalPlan> {
+    let plan = set_operations::count_duplicates(plan)?;
+    let plan = round_digits::make_literal(plan)?;
+    let plan = decimal_literals::settle(plan, spellings)?;
+    window_order::keep(plan)
+}

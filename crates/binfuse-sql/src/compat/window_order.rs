@@ -1,0 +1,30 @@
+//! To save a sort, DataFusion runs a window backwards, and `array_agg` then gives its values in the
+//! wrong order.
+
+use datafusion::common::Result;
+use datafusion::common::tree_node::Transformed;
+use datafusion::logical_expr::{Expr, LogicalPlan, ReversedUDAF, WindowFunctionDefinition};
+
+use super::aggregate::{Remedy, mended};
+use super::rewrite_expressions;
+
+/// Keeps windows from being reversed if their aggregate depends on the order of its rows.
+pub(super) fn keep(plan: LogicalPlan) -> Result<LogicalPlan> {
+    let is_window = |expr: &Expr| matches!(expr, Expr::WindowFunction(_));
+    rewrite_expressions(plan, is_window, |mut expr, _| {
+        if let Expr::WindowFunction(call) = &mut expr
+            && let WindowFunctionDefinition::AggregateUDF(function) = &mut call.fun
+            && matches!(function.reverse_udf(), ReversedUDAF::Reversed(_))
+        {
+            *function = mended(function.clone(), Forwards);
+            return Ok(Transformed::yes(expr));
+        }
+        Ok(Transformed::no(expr))
+    })
+}
+
+/// No mended aggregate has a reverse.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+struct Forwards;
+
+impl Remedy for Forwards {}

@@ -1,0 +1,126 @@
+//! A plan node that has the properties of its input, and changes only how that is run.
+
+use std::fmt;
+use std::sync::Arc;
+
+use datafusion::common::config::ConfigOptions;
+use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
+use datafusion::common::{Result, internal_err};
+use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::physical_expr::PhysicalExpr;
+use datafusion::physical_optimizer::PhysicalOptimizerRule;
+use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
+
+pub(super) type Plan = Arc<dyn ExecutionPlan>;
+
+/// A way to run a plan.
+pub(super) trait Run: fmt::Debug + Send + Sync + 'static {
+    const NAME: &str;
+
+    /// The same, for a plan that has not been run.
+    fn fresh(&self) -> Self;
+
+    fn execute(
+        &self,
+        input: &Plan,
+        partition: usize,
+        task: Arc<TaskContext>,
+    ) -> Result<SendableRecordBatchStream>;
+}
+
+#[derive(Debug)]
+pub(super) struct Wrapper<R> {
+    input: Plan,
+    run: R,
+}
+
+impl<R: Run> Wrapper<R> {
+    pub(super) fn around(input: Plan, run: R) -> Plan {
+        Arc::new(Self { input, run })
+    }
+}
+
+impl<R: Run> DisplayAs for Wrapper<R> {
+    fn fmt_as(&self, format: DisplayFormatType, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match format {
+            DisplayFormatType::TreeRender => Ok(()),
+            _ => formatter.write_str(R::NAME),
+        }
+    }
+}
+
+impl<R: Run> ExecutionPlan for Wrapper<R> {
+    fn name(&self) -> &str {
+        R::NAME
+    }
+
+    fn properties(&self) -> &Arc<PlanProperties> {
+        self.input.properties()
+    }
+
+    fn children(&self) -> Vec<&Plan> {
+        vec![&self.input]
+    }
+
+    fn maintains_input_order(&self) -> Vec<bool> {
+        vec![true]
+    }
+
+    fn with_new_children(self: Arc<Self>, children: Vec<Plan>) -> Result<Plan> {
+        match <[Plan; 1]>::try_from(children) {
+            Ok([input]) => Ok(Self::around(input, self.run.fresh())),
+            Err(_) => internal_err!("{} has one input", R::NAME),
+        }
+    }
+
+    fn apply_expressions(
+        &self,
+        _: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>,
+    ) -> Result<TreeNodeRecursion> {
+        Ok(TreeNodeRecursion::Continue)
+    }
+
+    fn execute(
+        &self,
+        partition: usize,
+        task: Arc<TaskContext>,
+    ) -> Result<SendableRecordBatchStream> {
+        self.run.execute(&self.input, partition, task)
+    }
+}
+
+/// A rule that puts wrappers into a plan that is otherwise final.
+pub(super) fn rule(
+    name: &'static str,
+    wrap: fn(Plan) -> Result<Transformed<Plan>>,
+) -> super::PhysicalRule {
+    Arc::new(Rule { name, wrap })
+}
+
+#[derive(Debug)]
+struct Rule {
+    name: &'static str,
+    wrap: fn(Plan) -> Result<Transformed<Plan>>,
+}
+
+impl PhysicalOptimizerRule for Rule {
+    fn name(&self) -> &str {
+        self.name
+    }
+
+    fn schema_check(&self) -> bool {
+        true
+    }
+
+    fn optimize(&self, plan: Plan, options: &ConfigOptions) -> Result<Plan> {
+        // A cluster cuts the plan anew, so there it is each executor that wraps its part.
+        match options
+            .extensions
+            .iter()
+            .any(|(name, _)| name == "ballista")
+        {
+            true => Ok(plan),
+            false => plan.transform_up(self.wrap).data(),
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! Joins, subqueries, set operations and prepared statements.
+
+use rstest::rstest;
+
+use super::{gives, is_mended, is_refused};
+
+const TABLES: &str = "
+    CREATE TABLE t(k INT, x INT) AS VALUES (1, 5), (1, 7), (2, 25), (3, NULL), (4, -1);
+    CREATE TABLE u(k INT, y INT) AS VALUES (1, 5), (1, 6), (2, NULL), (2, 30);";
+
+#[rstest]
+#[case("SELECT k FROM t WHERE 3 NOT IN (SELECT y FROM u)", "")]
+#[case("SELECT k FROM t WHERE x NOT IN (SELECT y FROM u) OR x < 0", "4")]
+#[case(
+    "SELECT k FROM t WHERE x NOT IN (SELECT y FROM u WHERE u.k = t.k) ORDER BY k",
+    "1; 3; 4"
+)]
+#[case("SELECT count(*) FROM t WHERE (x IN (SELECT y FROM u)) IS NULL", "4")]
+#[case(
+    "SELECT x IN (SELECT y FROM u WHERE u.k = t.k) FROM t ORDER BY k, x",
+    "true; false; NULL; false; false"
+)]
+#[case(
+    "SELECT count(*) FROM t WHERE EXISTS (SELECT count(*) FROM u WHERE u.k = t.k)",
+    "5"
+)]
+#[case(
+    "SELECT k FROM t WHERE EXISTS (SELECT 1 FROM u WHERE u.k = t.k HAVING count(*) = 0) ORDER BY k",
+    "3; 4"
+)]
+#[case(
+    "SELECT k FROM t WHERE 0 IN (SELECT count(*) FROM u WHERE u.k = t.k) ORDER BY k",
+    "3; 4"
+)]
+#[case("SELECT x FROM t WHERE x > ALL (SELECT x FROM t WHERE k = 1)", "25")]
+#[case(
+    "SELECT k FROM t WHERE EXISTS (SELECT 1 FROM u a, u b WHERE a.k <> b.k AND a.k = t.k AND b.k = t.k)",
+    ""
+)]
+#[case(
+    "SELECT count(*) FROM t WHERE (SELECT 1 FROM u WHERE y = 999) IS NULL",
+    "5"
+)]
+#[case(
+    "SELECT count(*) FROM t LEFT JOIN u ON t.k = u.k AND 3 NOT IN (SELECT y FROM u WHERE k = 2)",
+    "5"
+)]
+#[tokio::test]
+async fn subqueries_keep_their_meaning(#[case] query: &str, #[case] rows: &str) {
+    is_mended(&format!("{TABLES}{query}"), rows).await;
+}
+
+#[rstest]
+#[case("EXISTS (SELECT 1 FROM u WHERE u.k = t.k OFFSET 1)", "LIMIT")]
+#[case(
+    "EXISTS (SELECT 1 FROM u WHERE u.k = t.k GROUP BY ROLLUP(y))",
+    "grouping sets"
+)]
+#[case(
+    "EXISTS (SELECT 1 FROM u a LEFT JOIN (SELECT * FROM u WHERE u.k = t.k) b ON a.y = b.y)",
+    "outer join"
+)]
+#[case(
+    "1 = (SELECT count(*) FROM (SELECT max(y) FROM u WHERE u.k = t.k))",
+    "inner aggregate"
+)]
+#[tokio::test]
+async fn a_condition_is_not_pulled_where_it_cannot_go(#[case] test: &str, #[case] words: &str) {
+    is_refused(&format!("{TABLES} SELECT k FROM t WHERE {test}"), words).await;
+}
+
+#[rstest]
+#[case("EXCEPT ALL", "1; 1; 2; NULL")]
+#[case("INTERSECT ALL", "1; NULL")]
+#[tokio::test]
+async fn set_operations_count_duplicates(#[case] operation: &str, #[case] rows: &str) {
+    let sets =
+        format!("(VALUES (1), (1), (1), (2), (NULL), (NULL)) {operation} (VALUES (1), (NULL))");
+    is_mended(
+        &format!("CREATE VIEW v AS {sets}; SELECT * FROM v ORDER BY 1"),
+        rows,
+    )
+    .await;
+}
+
+#[rstest]
+#[case::key_of_two_tables(
+    "CREATE TABLE g(s INT, t INT) AS VALUES (1, 0), (1, 1), (1, 2);
+     SELECT count(*) FROM g a CROSS JOIN range(3) w JOIN g b ON b.s = a.s AND b.t = a.t + w.value - 1",
+    "7"
+)]
+#[case::nulls_equal_in_one_join(
+    "CREATE TABLE a(k INT, j INT) AS VALUES (1, 1), (3, 2), (NULL, 3);
+     SELECT count(*) FROM a l JOIN a m ON m.k IS NOT DISTINCT FROM l.k JOIN a o ON o.j = l.j",
+    "3"
+)]
+#[case::dynamic_filter(
+    "COPY (SELECT value AS id, value AS k FROM range(100)) TO '{dir}/a.parquet';
+     COPY (SELECT value + 1000 AS id, value AS k FROM range(10)) TO '{dir}/b.parquet';
+     COPY (SELECT 1003 AS cid) TO '{dir}/c.parquet';
+     SELECT a.id aid, b.id bid FROM '{dir}/a.parquet' a JOIN '{dir}/b.parquet' b ON a.k = b.k
+     JOIN '{dir}/c.parquet' c ON c.cid = b.id",
+    "3, 1003"
+)]
+#[case::plain_filter(
+    "COPY (SELECT * FROM (VALUES (1, 10), (1, 11)) z(k, v)) TO '{dir}/n.parquet';
+     CREATE TABLE m(k BIGINT, v BIGINT) AS VALUES (1, 0);
+     SELECT sum(n.v) FROM m RIGHT JOIN '{dir}/n.parquet' n ON n.k = m.k WHERE m.v < 5 OR n.v < 2",
+    "21"
+)]
+#[case::field_below_a_projection(
+    "COPY (SELECT 1 AS a, {b: 2} AS s) TO '{dir}/st.parquet';
+     SELECT a, s['b'] FROM (SELECT -a AS a, s FROM '{dir}/st.parquet') WHERE a < 0",
+    "-1, 2"
+)]
+#[case::reversed_window(
+    "SELECT array_agg(value) OVER (ORDER BY value DESC) FROM range(2) ORDER BY value",
+    "[1, 0]; [1]"
+)]
+#[tokio::test]
+async fn plans_keep_their_meaning(#[case] script: &str, #[case] rows: &str) {
+    is_mended(script, rows).await;
+}
+
+fn ranges_and_points() -> String {
+    let file = |number: usize| {
+        let first = number * 50_000;
+        format!(
+            "COPY (SELECT value * 10 AS lo, value * 10 + 5 AS hi FROM range({first}, {first} + 50000)) TO '{{dir}}/r/{number}.parquet';"
+        )
+    };
+    let files: String = (0..20).map(file).collect();
+    format!(
+        "{files} CREATE TABLE points AS SELECT value * 500000 + 3 AS x FROM range(20);
+         SET datafusion.runtime.memory_limit = '8M'; SET datafusion.optimizer.join_reordering = false;"
+    )
+}
+
+#[tokio::test]
+async fn a_nested_loop_that_spills_sees_every_row() {
+    let query = "SELECT count(*) FROM '{dir}/r/' JOIN points ON x BETWEEN lo AND hi";
+    is_mended(&(ranges_and_points() + query), "20").await;
+}
+
+#[rstest]
+#[case(
+    "PREPARE z(BIGINT) AS SELECT coalesce(x, $1) FROM t WHERE k = 3; EXECUTE z(9)",
+    "9"
+)]
+#[case("PREPARE z AS SELECT $1 * $2, $1, $2; EXECUTE z(3, 3)", "9, 3, 3")]
+#[case("PREPARE z AS SELECT 1.15::DECIMAL(3,2) * $1; EXECUTE z(0.5)", "0.575")]
+#[case(
+    "PREPARE z AS SELECT 1; DEALLOCATE z; PREPARE z AS SELECT 2; EXECUTE z",
+    "2"
+)]
+#[tokio::test]
+async fn a_prepared_statement_means_what_the_query_does(#[case] script: &str, #[case] rows: &str) {
+    gives(&format!("{TABLES}{script}"), rows).await;
+}
