@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING
 
 from binfuse import _native
 from binfuse._edges import Edges
-from binfuse._native import Table
+from binfuse._sql import Connection, connect, sql
+from binfuse._table import Table
 
 if TYPE_CHECKING:
     from types import ModuleType
@@ -20,23 +21,8 @@ if TYPE_CHECKING:
     from binfuse import datafusion as datafusion
     from binfuse import polars as polars
 
-__all__ = ["Edges", "Table", "devices", "sql"]
+__all__ = ["Connection", "Edges", "Table", "connect", "devices", "sql"]
 __version__: str = _native.VERSION
-
-
-def sql(query: str, /, **tables: object) -> Table:
-    """Run SQL statements on the built-in DataFusion, and return the result of the last.
-
-    Tables are Polars, pandas or PyArrow frames, or anything else with `__arrow_c_stream__`, which
-    the result has too. Arrow memory is not copied.
-
-    >>> import binfuse, polars as pl
-    >>> frame = pl.DataFrame({"x": [0, 5]})
-    >>> result = binfuse.sql("SELECT searchsorted([1, 2], x) AS bin FROM t", t=frame)
-    >>> pl.DataFrame(result)["bin"].to_list()
-    [0, 2]
-    """
-    return _native.sql(query, tables)
 
 
 def devices() -> list[str]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from decimal import Decimal
 from functools import partial
 from typing import Any
 
@@ -43,14 +42,9 @@ def _window_series(
 ) -> datafusion.Table:
     values = [argument.python_value().as_py() for argument in arguments]
     # The built-in engine says what is wrong with the arguments, if anything.
-    sql(f"SELECT * FROM window_series({', '.join(map(_literal, values))}) LIMIT 0")
+    places = ", ".join(f"${number + 1}" for number in range(len(values)))
+    sql(f"SELECT * FROM window_series({places}) LIMIT 0", values)
     kind, n, *param = (datafusion.lit(value) for value in values)
     i = datafusion.col("i")
     weight = window_at(kind, i, n, *param).alias("weight")
     return datafusion.Table(numbers.limit(values[1]).select(i, weight))
-
-
-def _literal(value: object) -> str:
-    if value is None or isinstance(value, int | float | Decimal):
-        return "NULL" if value is None else str(value)
-    return "'" + str(value).replace("'", "''") + "'"

@@ -12,7 +12,17 @@ ROOT = Path(__file__).parents[2]
 
 @pytest.mark.parametrize(
     "name",
-    ["", "._edges", ".datafusion", ".polars", ".array._search", ".array._where", ".array._windows"],
+    [
+        "",
+        "._edges",
+        "._sql",
+        "._table",
+        ".datafusion",
+        ".polars",
+        ".array._search",
+        ".array._where",
+        ".array._windows",
+    ],
 )
 def test_docstrings(name):
     failed, attempted = doctest.testmod(importlib.import_module(f"binfuse{name}"))

@@ -177,15 +177,9 @@ def test_late_values_in_text_files_are_kept(tmp_path, name, text, expected):
     assert pa.table(found)["total"].to_pylist() == [expected]
 
 
-def test_a_null_partition_key_is_refused(tmp_path):
+def test_files_are_written_as_the_command_writes_them(tmp_path):
     table = pa.table({"x": [1, 2], "k": ["a", None]})
-    copy = "COPY ({}) TO '{}/' STORED AS PARQUET PARTITIONED BY (k)"
-    insert = (
-        "CREATE EXTERNAL TABLE out (x BIGINT, k VARCHAR) STORED AS PARQUET PARTITIONED BY (k) "
-        "LOCATION '{1}/'; INSERT INTO out {0}"
-    )
-    for at, write in enumerate([copy, insert]):
-        with pytest.raises(ValueError, match="partition key k is null"):
-            binfuse.sql(write.format("SELECT * FROM t", tmp_path / f"bad{at}"), t=table)
-        binfuse.sql(write.format("SELECT * FROM t WHERE x = 1", tmp_path / f"good{at}"), t=table)
-        assert [folder.name for folder in (tmp_path / f"good{at}").iterdir()] == ["k=a"]
+    copy = "COPY t TO $out STORED AS PARQUET PARTITIONED BY (k); SELECT x, k FROM $out ORDER BY x"
+    for _ in range(2):
+        found = binfuse.sql(copy, {"out": f"{tmp_path}/out/"}, t=table)
+        assert found.to_polars().rows() == [(1, "a"), (2, None)]

@@ -7,6 +7,7 @@ mod fusion;
 mod gpu;
 mod large_edges;
 mod oracle;
+mod rules;
 mod session;
 mod specification;
 mod tpch;

@@ -6,6 +6,7 @@ mod function;
 mod polars;
 #[cfg(feature = "sql")]
 mod sql;
+mod stream;
 
 use binfuse::{Device, Error};
 use pyo3::exceptions::{PyRuntimeError, PyTypeError, PyValueError};
@@ -64,7 +65,7 @@ mod _native {
     use super::polars::{Plan, Tree, may_vary};
     #[cfg(feature = "sql")]
     #[pymodule_export]
-    use super::sql::{Table, datafusion_functions, sql};
+    use super::sql::{Rows, Session, datafusion_functions, remove_leftovers};
     #[pymodule_export]
     use super::{device_name, devices};
 

@@ -8,7 +8,7 @@ use datafusion::common::{DFSchema, Result, config_datafusion_err};
 use datafusion::execution::{FunctionRegistry, SendableRecordBatchStream, SessionState};
 use datafusion::logical_expr::{DdlStatement, EmptyRelation, LogicalPlan};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
-use datafusion::physical_plan::{ExecutionPlan, execute_stream};
+use datafusion::physical_plan::{ExecutionPlan, collect_partitioned, execute_stream};
 use datafusion::prelude::{SessionConfig, SessionContext};
 use datafusion::sql::parser;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -90,6 +90,17 @@ impl Session {
     ) -> Result<SendableRecordBatchStream> {
         let plan = self.plan(statement, parameters).await?;
         self.prepare(plan).await?.start().await
+    }
+
+    /// Runs a statement to its end, and gives the rows of each partition in turn. So a query that
+    /// only selects and filters a table in memory keeps the order of its rows.
+    pub async fn execute_in_order(
+        &self,
+        statement: &Statement,
+        parameters: &Parameters,
+    ) -> Result<SendableRecordBatchStream> {
+        let plan = self.plan(statement, parameters).await?;
+        self.prepare(plan).await?.finish().await
     }
 
     /// The logical plan of a statement. `PREPARE` and `DEALLOCATE` take effect here.
@@ -196,6 +207,16 @@ impl Execution {
             }
         };
         let rows = stream::iter(first).map(Ok).chain(rest);
+        Ok(Box::pin(RecordBatchStreamAdapter::new(schema, rows)))
+    }
+
+    async fn finish(self) -> Result<SendableRecordBatchStream> {
+        if self.output.is_some() {
+            return self.start().await;
+        }
+        let schema = self.plan.schema();
+        let partitions = collect_partitioned(self.plan, self.state.task_ctx()).await?;
+        let rows = stream::iter(partitions.into_iter().flatten()).map(Ok);
         Ok(Box::pin(RecordBatchStreamAdapter::new(schema, rows)))
     }
 }

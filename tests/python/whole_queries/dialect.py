@@ -40,7 +40,8 @@ NO_RANGE_JOINS = "SET nested_loop_join_threshold = 1e9; SET merge_join_threshold
 REFUSALS = (
     r"can not be used as a sliding accumulator",
     r"SUM\(DISTINCT\) over sliding window frames is only supported",
-    r"Correlated scalar subquery can only be used in",
+    r"a subquery cannot refer to the outer query",
+    r"one that reads both sides of an outer join",
 )
 
 

@@ -5,7 +5,7 @@ use rstest::rstest;
 use super::{gives, is_mended, is_refused};
 
 const T: &str = "CREATE TABLE t(k INT, i INT, b BIGINT, p DECIMAL(10,2), f DOUBLE) AS VALUES
-    (1, 100000, 9223372036854775807, 1.15, 1.15), (1, -2147483648, 1, 1234.56, 1234.56), (1, NULL, -5, NULL, NULL);";
+    (1, 100000, 9223372036854775807, 1.15, 1.15), (1, -2147483648, 1, 1234567.89, 1234567.89), (1, NULL, -5, NULL, NULL);";
 
 #[rstest]
 #[case(
@@ -66,7 +66,7 @@ async fn overflow_is_an_error(#[case] query: &str, #[case] words: &str) {
 #[case::not_chosen("SELECT sum(CASE WHEN b < 9 THEN b * 2 ELSE 0 END) FROM t", "-8")]
 #[case::widened("SELECT max(i * 100000) FROM t", "10000000000")]
 #[case::floats_stay(
-    "SELECT arrow_typeof(0.5 * k), arrow_typeof(p * 5e-1), arrow_typeof(1.0 / p) FROM t LIMIT 1",
+    "SELECT arrow_typeof(0.5 * k), arrow_typeof(p * 25e-2), arrow_typeof(1.0 / p) FROM t LIMIT 1",
     "Float64, Float64, Float64"
 )]
 #[tokio::test]
@@ -89,13 +89,13 @@ async fn what_fits_is_kept(#[case] query: &str, #[case] rows: &str) {
     "SELECT p * (1 - 0.10), p * CASE WHEN k = 1 THEN 0.5 ELSE 2 END FROM t WHERE p < 2",
     "1.0350, 0.575"
 )]
-#[case("SELECT coalesce(p, 0.5) FROM t ORDER BY 1", "0.50; 1.15; 1234.56")]
+#[case("SELECT coalesce(p, 0.5) FROM t ORDER BY 1", "0.50; 1.15; 1234567.89")]
 #[case(
-    "SELECT count(*) FROM t WHERE p = 1234.56 AND p IN (1234.56, 7.1) AND p = f",
+    "SELECT count(*) FROM t WHERE p = 1234567.89 AND p IN (1234567.89, 7.1) AND p = f",
     "1"
 )]
 #[case(
-    "SELECT count(DISTINCT p) FROM (SELECT p FROM t UNION ALL SELECT 1234.56)",
+    "SELECT count(DISTINCT p) FROM (SELECT p FROM t UNION ALL SELECT 1234567.89)",
     "2"
 )]
 #[case("SELECT p <> round(p * p, 2) FROM t WHERE p < 2", "true")]

@@ -1,5 +1,6 @@
 //! Fusion changes no value, type, name or error.
 
+mod checked;
 mod generator;
 mod plans;
 

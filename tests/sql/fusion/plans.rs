@@ -219,7 +219,7 @@ async fn a_ladder_of_20_000_branches_is_one_search() {
 }
 
 #[tokio::test]
-async fn registering_twice_adds_one_rule() {
+async fn registering_twice_adds_the_rules_once() {
     let mut session = session(Mode::Fused);
     let names = |session: &Session| {
         session
@@ -233,5 +233,5 @@ async fn registering_twice_adds_one_rule() {
     let once = names(&session);
     binfuse_datafusion::register(&mut session.ctx).unwrap();
     assert_eq!(names(&session), once);
-    assert_eq!(once.len(), names(&Session::new(Mode::Stock)).len() + 1);
+    assert_eq!(once.len(), names(&Session::new(Mode::Stock)).len() + 2);
 }

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, BufWriter, Write};
+use std::process::Stdio;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, Int64Array, RecordBatch};
@@ -48,7 +49,8 @@ fn copy_and_measure(place: &Place, copy: &str) -> (usize, usize) {
     let mut job = Running::start(
         place
             .command()
-            .args(["-q", "-m", &LIMIT.to_string(), "-c", &script])
+            .args(["-m", &LIMIT.to_string(), "-c", &script])
+            .stderr(Stdio::null())
             .env("DATAFUSION_EXECUTION_TARGET_PARTITIONS", "2")
             .env("TOKIO_WORKER_THREADS", "2"),
     );
@@ -119,8 +121,10 @@ fn the_longest_window_and_ladder_work_under_caps() {
 )]
 #[case::nesting(
     format!("SELECT {}0{}", "where(true, 1, ".repeat(20_000), ")".repeat(20_000)),
-    "RecursionLimitExceeded"
+    "nested too deeply"
 )]
+#[case::casts(format!("SELECT 1{}", "::BIGINT".repeat(300_000)), "at most 10000 operators")]
+#[case::unions(format!("SELECT 1{}", " UNION SELECT 1".repeat(30_000)), "at most 10000 joins")]
 fn past_a_limit_is_an_error(#[case] script: String, #[case] cause: &str) {
     Place::new().run_limited(CAPS, &script).fails_with(&[cause]);
 }

@@ -191,6 +191,45 @@ fn a_terminal_sees_progress() {
 }
 
 #[test]
+fn the_shell_completes_names() {
+    let place = Place::new();
+    let mut shell = Running::start(
+        (place.program("script").args([
+            "-qc",
+            "stty cols 120; exec \"$BINFUSE\" -q --format csv",
+            "/dev/null",
+        ]))
+        .env("TERM", "xterm")
+        .stdin(Stdio::piped()),
+    );
+    let (mut keys, screen) = (
+        shell.0.stdin.take().unwrap(),
+        shell.0.stdout.take().unwrap(),
+    );
+    let mut prompts = BufReader::new(screen).split(b'>');
+    let mut type_in = |text: &str| {
+        let shown = String::from_utf8(prompts.next().unwrap().unwrap()).unwrap();
+        keys.write_all(text.as_bytes()).unwrap();
+        shown
+    };
+    type_in("CREATE TABLE passengers AS SELECT 40 AS \"Years\";\n");
+    type_in("SELECT bucketi\t(yea\t, [17]) + 6000 FROM passe\t;\n");
+    // Each completion may draw the prompt again.
+    let mut later = std::iter::repeat_with(|| type_in(""));
+    let answer = later
+        .find(|shown| shown.contains("6001") || shown.contains("Error"))
+        .unwrap();
+    assert!(answer.contains("6001"), "{answer}");
+}
+
+#[test]
+fn quiet_keeps_the_count_of_a_copy_off_standard_output() {
+    let script = "COPY (SELECT 7 AS a) TO 'out.csv'; SELECT * FROM 'out.csv'";
+    assert_eq!(run(&["-q", "-c", script]).rows(), "a\n7\n");
+    assert_eq!(run(&["-c", script]).stdout, "count\n1\na\n7\n");
+}
+
+#[test]
 fn a_reader_that_leaves_does_not_end_the_job() {
     let place = Place::new();
     let job = "SELECT * FROM range(1000000000000); COPY (SELECT 7 AS a) TO 'out.csv'";

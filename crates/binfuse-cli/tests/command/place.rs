@@ -94,8 +94,12 @@ impl Place {
 
     pub fn run_with(&self, options: &[&str], script: &str) -> Outcome {
         let mut command = self.command();
-        let command = command.args(options).args(["-q", "--command", script]);
-        command.output().unwrap().into()
+        let command = command.args(options).args(["--command", script]);
+        // With -q, the rows that COPY has written would not be counted on standard output.
+        let mut outcome = Outcome::from(command.output().unwrap());
+        let lines = outcome.stderr.split_inclusive('\n');
+        outcome.stderr = lines.filter(|line| !line.contains(" row(s) in ")).collect();
+        outcome
     }
 
     pub fn run(&self, script: &str) -> Outcome {

@@ -43,6 +43,8 @@ type PhysicalRule = Arc<dyn PhysicalOptimizerRule + Send + Sync>;
 pub(crate) fn configure(options: &mut ConfigOptions) {
     // It moves `s['b']` below a projection, and then takes a column there for its namesake above.
     options.optimizer.enable_leaf_expression_pushdown = false;
+    // It fails where only the physical plan knows that a column may be null.
+    options.execution.skip_physical_aggregate_schema_check = true;
 }
 
 /// The session's state, with its faulty functions and rules mended.
