@@ -56,7 +56,7 @@ async fn a_list_through_a_join_is_the_one_named(#[case] lists: &str, #[case] row
     "WITH l AS (SELECT array_agg(lo) s, array_agg(v) v FROM u) SELECT interp(5, (SELECT s FROM l), (SELECT v FROM l))::INT"
 )]
 #[case::by_group(
-    "SELECT lookup(x, s, v) FROM t JOIN (SELECT lo % 2 AS k, array_agg(lo) s, array_agg(v) v FROM u GROUP BY 1) USING (k)"
+    "SELECT lookup(x, s, v) FROM t JOIN (SELECT lo % 2 AS k, array_agg(lo) s, array_agg(v) v FROM u GROUP BY 1) l USING (k)"
 )]
 #[case::indexed(
     "SELECT (SELECT array_agg(v) FROM u)[searchsorted((SELECT array_agg(lo) FROM u), 5) + 1]"

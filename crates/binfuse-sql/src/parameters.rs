@@ -300,6 +300,15 @@ impl VisitorMut for Binder<'_> {
         {
             **operand = ast::Expr::value(Value::SingleQuotedString(text.clone()));
         }
+        // The parser takes any string before `PRECEDING` or `FOLLOWING` for an interval.
+        if let ast::Expr::Interval(interval) = expr
+            && interval.leading_field.is_none()
+            && let Some(Ok(count @ ast::Expr::Value(_))) =
+                name_of(&interval.value).map(|name| self.0.expression(name))
+            && matches!(&count, ast::Expr::Value(count) if matches!(count.value, Value::Number(..)))
+        {
+            *expr = count;
+        }
         if let ast::Expr::TypedString(typed) = expr
             && let Value::SingleQuotedString(text) = &mut typed.value.value
         {

@@ -7,6 +7,8 @@ use binfuse_datafusion::{Settings, sql};
 use datafusion::common::{DFSchema, Result, config_datafusion_err};
 use datafusion::execution::{FunctionRegistry, SendableRecordBatchStream, SessionState};
 use datafusion::logical_expr::{DdlStatement, EmptyRelation, LogicalPlan};
+use datafusion::optimizer::AnalyzerRule;
+use datafusion::optimizer::analyzer::resolve_grouping_function::ResolveGroupingFunction;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{ExecutionPlan, collect_partitioned, execute_stream};
 use datafusion::prelude::{SessionConfig, SessionContext};
@@ -143,10 +145,10 @@ impl Session {
         compat::mend_syntax(&mut syntax)?;
         let spellings = Arc::new(Spellings::of(&mut syntax));
         state.register_expr_planner(spellings.clone())?;
-        let plan = match state.statement_to_plan(syntax.clone()).await {
+        let plan = match plan_syntax(&state, syntax.clone()).await {
             Err(error) if expression_names::is_clash(&error) => {
                 state.register_expr_planner(expression_names::mark(&mut syntax))?;
-                expression_names::unmark(state.statement_to_plan(syntax).await?)?
+                expression_names::unmark(plan_syntax(&state, syntax).await?)?
             }
             plan => plan?,
         };
@@ -171,6 +173,12 @@ impl Session {
             state,
         })
     }
+}
+
+/// `grouping(x)` finds its key by comparing expressions, so it does so before any is rewritten.
+async fn plan_syntax(state: &SessionState, syntax: parser::Statement) -> Result<LogicalPlan> {
+    let plan = state.statement_to_plan(syntax).await?;
+    ResolveGroupingFunction::new().analyze(plan, state.config_options())
 }
 
 /// The text of `CREATE VIEW`, before it is changed for planning.

@@ -113,6 +113,21 @@ async fn set_operations_count_duplicates(#[case] operation: &str, #[case] rows: 
      SELECT a, s['b'] FROM (SELECT -a AS a, s FROM '{dir}/st.parquet') WHERE a < 0",
     "-1, 2"
 )]
+#[case::grouped_extremes(
+    "SELECT min(x), max(x) FROM (VALUES (1, 3.75), (1, 'NaN'::DOUBLE), (2, 'inf'::DOUBLE)) v(k, x) GROUP BY k ORDER BY k",
+    "3.75, NaN; inf, inf"
+)]
+#[case::empty_first_branch(
+    "CREATE TABLE t(j BIGINT) AS VALUES (4);
+     SELECT j AS id FROM t l WHERE true IS NOT TRUE UNION ALL (SELECT DISTINCT j FROM t l)",
+    "4"
+)]
+#[case::merge_join_with_a_condition(
+    "CREATE TABLE a(k INT, id BIGINT NOT NULL) AS VALUES (0, 4); CREATE TABLE b(id BIGINT) AS VALUES (3), (4);
+     SET datafusion.optimizer.prefer_hash_join = false;
+     SELECT count(*), sum(a.id) FROM b LEFT JOIN a ON a.id = b.id AND a.id + b.id > 8",
+    "2, NULL"
+)]
 #[case::reversed_window(
     "SELECT array_agg(value) OVER (ORDER BY value DESC) FROM range(2) ORDER BY value",
     "[1, 0]; [1]"

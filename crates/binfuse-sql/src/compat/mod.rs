@@ -8,7 +8,9 @@ pub(crate) mod decimal_literals;
 pub(crate) mod expression_names;
 mod far_dates;
 mod filter_names;
+mod float_extremes;
 mod function_list;
+mod merge_join_filters;
 mod nested_loop_spill;
 pub(crate) mod operands;
 mod overflow;
@@ -19,6 +21,7 @@ mod sliding_floats;
 mod sort_slices;
 mod subqueries;
 mod sums;
+mod union_names;
 mod window_order;
 mod window_spill;
 mod wrapper;
@@ -50,6 +53,7 @@ pub(crate) fn configure(options: &mut ConfigOptions) {
 /// The session's state, with its faulty functions and rules mended.
 pub(crate) fn install(mut state: SessionState) -> Result<SessionState> {
     sums::register(&mut state)?;
+    float_extremes::register(&mut state)?;
     sliding_floats::register(&mut state)?;
     let functions = overflow::functions().chain([far_dates::function(), subqueries::function()]);
     for function in functions {
@@ -59,6 +63,7 @@ pub(crate) fn install(mut state: SessionState) -> Result<SessionState> {
     let mut analyzer = state.analyzer().rules.clone();
     analyzer.extend([
         rewrite::analyzer("binfuse_decimal_casts", decimal_literals::cast_as_spelled),
+        rewrite::analyzer("binfuse_union_names", union_names::align),
         rewrite::analyzer("binfuse_subqueries", subqueries::to_joins),
         rewrite::analyzer("binfuse_far_dates", far_dates::compare_exactly),
         rewrite::analyzer("binfuse_overflow", overflow::check),
@@ -76,6 +81,7 @@ pub(crate) fn install(mut state: SessionState) -> Result<SessionState> {
             .cloned()
             .map(mend_physical),
     );
+    physical.insert(0, Arc::new(merge_join_filters::HashInstead));
     physical.extend([
         wrapper::rule("binfuse_nested_loop_spill", nested_loop_spill::wrap),
         wrapper::rule("binfuse_sort_slices", sort_slices::wrap),
