@@ -1,15 +1,16 @@
 //! Runs the examples in the manual: each `sql` block, whose last lines give its result as `-- ` comments.
 
-use binfuse_datafusion::sql;
+use binfuse_sql::{Options, Parameters, Session};
+use datafusion::physical_plan::common::collect;
 use rstest::rstest;
 
-use crate::session::{Mode, Session};
 use crate::specification::cell;
 
 #[rstest]
 #[case("README.md")]
 #[case("docs/functions.md")]
 #[case("docs/planner.md")]
+#[case("docs/sql.md")]
 #[tokio::test]
 async fn examples_give_what_they_show(#[case] page: &str) {
     let text = std::fs::read_to_string(page).unwrap();
@@ -19,18 +20,14 @@ async fn examples_give_what_they_show(#[case] page: &str) {
         .map(|rest| rest.split_once("```").unwrap().0)
         .collect();
     assert!(!examples.is_empty());
-    let session = Session::new(Mode::Fused).single_threaded();
+    let session = Session::new(Options::default()).unwrap();
     for example in examples {
         let mut rows = Vec::new();
-        for statement in sql::split(&session.ctx, example).unwrap() {
-            for batch in statement
-                .run(&session.ctx)
-                .await
-                .unwrap()
-                .collect()
-                .await
-                .unwrap()
-            {
+        for statement in session.split(example).unwrap() {
+            let results = session
+                .execute_in_order(&statement, &Parameters::default())
+                .await;
+            for batch in collect(results.unwrap()).await.unwrap() {
                 let row = |row| {
                     batch
                         .columns()

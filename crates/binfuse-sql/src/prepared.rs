@@ -8,6 +8,8 @@ use std::ops::ControlFlow;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use datafusion::common::{Result, plan_datafusion_err, plan_err};
+use datafusion::execution::SessionState;
+use datafusion::logical_expr::Volatility;
 use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast::{
     self, CastKind, DataType, Expr, Value, VisitMut, VisitorMut,
@@ -32,12 +34,16 @@ impl PreparedStatements {
 
     /// Carries out `PREPARE` and `DEALLOCATE`, for which it gives nothing. In place of `EXECUTE`
     /// it gives the statement to run, and any other it gives back.
-    pub(crate) fn resolve(&self, statement: Statement) -> Result<Option<Statement>> {
+    pub(crate) fn resolve(
+        &self,
+        statement: Statement,
+        state: &SessionState,
+    ) -> Result<Option<Statement>> {
         let unknown = |name| plan_datafusion_err!("there is no prepared statement {name}");
         let statement = match statement {
             Statement::Statement(statement) => *statement,
             Statement::Explain(mut explain) => {
-                let inner = self.resolve(*explain.statement)?;
+                let inner = self.resolve(*explain.statement, state)?;
                 explain.statement = Box::new(
                     inner.ok_or_else(|| plan_datafusion_err!("there is no plan to explain"))?,
                 );
@@ -85,7 +91,7 @@ impl PreparedStatements {
                     .get(&name)
                     .cloned()
                     .ok_or_else(|| unknown(name))?;
-                prepared.with(parameters)?
+                prepared.with(parameters, state)?
             }
             other => other,
         };
@@ -94,7 +100,7 @@ impl PreparedStatements {
 }
 
 impl Prepared {
-    fn with(mut self, mut arguments: Vec<Expr>) -> Result<ast::Statement> {
+    fn with(mut self, mut arguments: Vec<Expr>, state: &SessionState) -> Result<ast::Statement> {
         let mut wanted = self.types.len();
         let _ = ast::visit_expressions(&self.body, |expr| {
             wanted = wanted.max(number_of(expr).unwrap_or(0));
@@ -106,14 +112,21 @@ impl Prepared {
                 arguments.len()
             );
         }
-        // Within the statement, a name would be read as one of its columns.
-        let is_column = |expr: &Expr| match expr {
+        // Within the statement, a name would be read as a column, and a random number drawn anew.
+        let is_volatile = |name: String| {
+            let function = state.scalar_functions().get(&name.to_lowercase());
+            function.is_some_and(|function| function.signature().volatility == Volatility::Volatile)
+        };
+        let varies = |expr: &Expr| match expr {
+            Expr::Function(call) if is_volatile(call.name.to_string()) => {
+                ControlFlow::Break(expr.to_string())
+            }
             Expr::Identifier(_) | Expr::CompoundIdentifier(_) => {
                 ControlFlow::Break(expr.to_string())
             }
             _ => ControlFlow::Continue(()),
         };
-        if let ControlFlow::Break(name) = ast::visit_expressions(&arguments, is_column) {
+        if let ControlFlow::Break(name) = ast::visit_expressions(&arguments, varies) {
             return plan_err!("the parameters of EXECUTE must be constants, and {name} is not");
         }
         for (argument, data_type) in arguments.iter_mut().zip(self.types) {

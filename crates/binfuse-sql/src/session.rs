@@ -129,7 +129,7 @@ impl Session {
         parameters: &Parameters,
     ) -> Result<LogicalPlan> {
         let mut state = self.ctx.state();
-        let Some(mut syntax) = self.prepared.resolve(statement.parse(&state)?)? else {
+        let Some(mut syntax) = self.prepared.resolve(statement.parse(&state)?, &state)? else {
             let schema = Arc::new(DFSchema::empty());
             return Ok(LogicalPlan::EmptyRelation(EmptyRelation {
                 produce_one_row: false,

@@ -55,16 +55,11 @@ fn without_tree(message: &str) -> &str {
 /// The line of a script that a syntax error names, with a caret under the place.
 pub(crate) fn place(message: &str, script: &str) -> Option<String> {
     const AROUND: usize = 50;
-    let (line, column) = match message.rsplit_once("Line: ") {
-        Some((_, place)) => {
-            let (line, column) = place.split_once(", Column: ")?;
-            let column = column
-                .split(|letter: char| !letter.is_ascii_digit())
-                .next()?;
-            (line.parse::<usize>().ok()?, column.parse::<usize>().ok()?)
-        }
-        None => return None,
-    };
+    let (line, column) = message.rsplit_once("Line: ")?.1.split_once(", Column: ")?;
+    let column = column
+        .split(|letter: char| !letter.is_ascii_digit())
+        .next()?;
+    let (line, column) = (line.parse::<usize>().ok()?, column.parse::<usize>().ok()?);
     let text = script.lines().nth(line.checked_sub(1)?)?.replace('\t', " ");
     let skipped = column.saturating_sub(1 + AROUND);
     let shown: String = text.chars().skip(skipped).take(2 * AROUND).collect();

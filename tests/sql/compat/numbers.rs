@@ -98,6 +98,7 @@ async fn what_fits_is_kept(#[case] query: &str, #[case] rows: &str) {
     "SELECT count(DISTINCT p) FROM (SELECT p FROM t UNION ALL SELECT 1234567.89)",
     "2"
 )]
+#[case("SELECT count(*) FROM t WHERE p IN (SELECT f FROM t)", "2")]
 #[case("SELECT p <> round(p * p, 2) FROM t WHERE p < 2", "true")]
 #[case(
     "SELECT sum(i * 10000) a, sum(i::BIGINT * 10000) b FROM t WHERE i > 0",

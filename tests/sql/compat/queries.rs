@@ -172,3 +172,12 @@ async fn a_nested_loop_that_spills_sees_every_row() {
 async fn a_prepared_statement_means_what_the_query_does(#[case] script: &str, #[case] rows: &str) {
     gives(&format!("{TABLES}{script}"), rows).await;
 }
+
+#[tokio::test]
+async fn a_sample_is_not_the_whole_table() {
+    is_refused(
+        &format!("{TABLES} SELECT * FROM t TABLESAMPLE (10)"),
+        "TABLESAMPLE",
+    )
+    .await;
+}

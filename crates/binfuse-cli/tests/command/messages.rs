@@ -8,6 +8,7 @@ use crate::place::Place;
 #[case::missing_file("SELECT * FROM 'absent.parquet'", "cannot read 'absent.parquet'")]
 #[case::missing_table("SELECT * FROM absent", "table 'absent' not found")]
 #[case::syntax("SELECT 1,\n  2 3 4", "Line: 2, Column: 5\n    2 3 4\n      ^")]
+#[case::early_end("SELECT 1 +", "SELECT 1 +\n            ^")]
 #[case::open_quote("SELECT 'a", "SELECT 'a\n         ^")]
 #[case::expression("SELECT 'a' COLLATE de", "the expression Collate\n")]
 #[case::clause(

@@ -127,10 +127,14 @@ impl Statement {
     pub fn parse(&self, state: &SessionState) -> Result<parser::Statement> {
         depth::check_tokens(&self.tokens)?;
         let dialect = dialect(state)?;
-        let mut parser = DFParserBuilder::new(self.tokens.clone())
-            .with_dialect(&*dialect)
-            .with_recursion_limit(state.config_options().sql_parser.recursion_limit.get())
-            .build()?;
+        // So that an error at the end of the statement has a place too.
+        let last = self.tokens.iter().rfind(|token| !is_blank(token));
+        let end = last.map(|last| TokenWithSpan::at(Token::EOF, last.span.end, last.span.end));
+        let mut parser =
+            DFParserBuilder::new(Vec::from_iter(self.tokens.iter().cloned().chain(end)))
+                .with_dialect(&*dialect)
+                .with_recursion_limit(state.config_options().sql_parser.recursion_limit.get())
+                .build()?;
         let statement = parser.parse_statements()?.pop_front();
         let mut statement =
             depth::check(statement.ok_or_else(|| plan_datafusion_err!("empty statement"))?)?;

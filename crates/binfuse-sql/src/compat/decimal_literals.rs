@@ -174,7 +174,7 @@ pub(super) fn settle(plan: LogicalPlan, spellings: &Spellings) -> Result<Logical
                 ))
     };
     rewrite_expressions(plan, is_candidate, |mut expr, schema| {
-        let mut has_changed = cast_from_text(&mut expr, |x| spellings.text(x));
+        let mut has_changed = cast_from_text(&mut expr, spellings);
         has_changed |= spellings.meet(&mut results(&mut expr), schema);
         let mut operands = compared(&mut expr);
         has_changed |= spellings.meet(&mut operands, schema);
@@ -193,22 +193,8 @@ pub(super) fn settle(plan: LogicalPlan, spellings: &Spellings) -> Result<Logical
     })
 }
 
-/// A float that coercion has cast to a decimal, as in a `UNION`, stands for its shortest spelling.
-pub(super) fn cast_as_spelled(plan: LogicalPlan) -> Result<LogicalPlan> {
-    let is_cast =
-        |expr: &Expr| matches!(expr, Expr::Cast(cast) if cast.field.data_type().is_decimal());
-    let shortest = |expr: &Expr| match expr.as_literal()? {
-        ScalarValue::Float64(Some(value)) if value.is_finite() => Some(value.to_string()),
-        _ => None,
-    };
-    rewrite_expressions(plan, is_cast, |mut expr, _| {
-        let has_changed = cast_from_text(&mut expr, shortest);
-        Ok(Transformed::new_transformed(expr, has_changed))
-    })
-}
-
 /// Makes a cast to a decimal read the text of its operand, if that has one.
-fn cast_from_text(expr: &mut Expr, text: impl Fn(&Expr) -> Option<String>) -> bool {
+fn cast_from_text(expr: &mut Expr, spellings: &Spellings) -> bool {
     let (Expr::Cast(Cast {
         expr: operand,
         field,
@@ -220,6 +206,8 @@ fn cast_from_text(expr: &mut Expr, text: impl Fn(&Expr) -> Option<String>) -> bo
     else {
         return false;
     };
-    let text = text(operand).filter(|_| field.data_type().is_decimal());
+    let text = spellings
+        .text(operand)
+        .filter(|_| field.data_type().is_decimal());
     text.map(|text| **operand = lit(text)).is_some()
 }

@@ -8,6 +8,7 @@ pub(crate) mod decimal_literals;
 pub(crate) mod expression_names;
 mod far_dates;
 mod filter_names;
+mod float_casts;
 mod float_extremes;
 mod function_list;
 mod merge_join_filters;
@@ -21,6 +22,7 @@ mod sliding_floats;
 mod sort_slices;
 mod subqueries;
 mod sums;
+mod table_samples;
 mod union_names;
 mod window_order;
 mod window_spill;
@@ -55,14 +57,18 @@ pub(crate) fn install(mut state: SessionState) -> Result<SessionState> {
     sums::register(&mut state)?;
     float_extremes::register(&mut state)?;
     sliding_floats::register(&mut state)?;
-    let functions = overflow::functions().chain([far_dates::function(), subqueries::function()]);
+    let functions = overflow::functions().chain([
+        far_dates::function(),
+        float_casts::function(),
+        subqueries::function(),
+    ]);
     for function in functions {
         state.register_udf(Arc::new(function))?;
     }
 
     let mut analyzer = state.analyzer().rules.clone();
     analyzer.extend([
-        rewrite::analyzer("binfuse_decimal_casts", decimal_literals::cast_as_spelled),
+        rewrite::analyzer("binfuse_float_casts", float_casts::through_text),
         rewrite::analyzer("binfuse_union_names", union_names::align),
         rewrite::analyzer("binfuse_subqueries", subqueries::to_joins),
         rewrite::analyzer("binfuse_far_dates", far_dates::compare_exactly),
@@ -116,6 +122,7 @@ fn mend_physical(rule: PhysicalRule) -> PhysicalRule {
 
 /// The remedies that need a statement as it was parsed, with its parameters in place.
 pub(crate) fn mend_syntax(statement: &mut Statement) -> Result<()> {
+    table_samples::refuse(statement)?;
     function_list::list_all(statement)
 }
 

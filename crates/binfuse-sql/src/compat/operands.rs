@@ -3,7 +3,8 @@
 use datafusion::logical_expr::{Expr, Operator};
 
 /// Functions whose result is one of their arguments, and the first that can be.
-const CHOICES: [(&str, usize); 8] = [
+const CHOICES: [(&str, usize); 9] = [
+    ("nullif", 0),
     ("coalesce", 0),
     ("greatest", 0),
     ("least", 0),

@@ -231,9 +231,6 @@ fn in_expressions(node: LogicalPlan, names: &AliasGenerator) -> Result<LogicalPl
         };
         match inputs.iter_mut().find(has_all) {
             Some(input) => replace(part, input),
-            None if read.is_empty() && matches!(part, Expr::ScalarSubquery(_)) => {
-                Ok(Transformed::no(part))
-            }
             None => {
                 not_impl_err!("a subquery in VALUES, or one that reads both sides of an outer join")
             }
