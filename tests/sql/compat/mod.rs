@@ -2,6 +2,7 @@
 //! DataFusion has become right, its remedy can go.
 
 mod numbers;
+mod planning;
 mod queries;
 
 use arrow::array::RecordBatch;
