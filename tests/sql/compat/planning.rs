@@ -326,6 +326,10 @@ async fn what_would_be_wrong_is_refused(#[case] query: &str, #[case] words: &str
     "SELECT (SELECT max(y) FROM l JOIN b USING (k) WHERE l.k = n.i) FROM n WHERE i < 3 ORDER BY i",
     "100; NULL"
 )]
+#[case(
+    "SELECT 1, 2 UNION ALL SELECT 0, 0 FROM l JOIN b USING (k) ORDER BY 1",
+    "0, 0; 1, 2"
+)]
 #[case("SELECT * FROM l LEFT ANTI JOIN b USING (k)", "3, 30")]
 #[case("SELECT DISTINCT k FROM l JOIN t USING (k) ORDER BY k DESC", "3; 1")]
 #[case(

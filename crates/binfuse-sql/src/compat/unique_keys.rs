@@ -106,7 +106,7 @@ pub(super) fn keep_joins(plan: LogicalPlan, rule: Original) -> Rewritten {
     // No join's own result is unique, so trees of joins stay whole for reordering.
     let forget_unique = |side: LogicalPlan| {
         let keys = side.schema().functional_dependencies();
-        match keys.iter().any(|key| key.mode == Dependency::Single) {
+        match keys.iter().any(|key| key.mode == Dependency::Single) && !is_freshly_grouped(&side) {
             true => forget(side),
             false => Ok(Transformed::no(side)),
         }
@@ -116,4 +116,14 @@ pub(super) fn keep_joins(plan: LogicalPlan, rule: Original) -> Rewritten {
         _ => Ok(Transformed::no(node)),
     });
     plan?.transform_data(rule)
+}
+
+/// Whether a plan's key is that of its own `GROUP BY`, as in a scalar subquery, and so is true.
+fn is_freshly_grouped(plan: &LogicalPlan) -> bool {
+    match plan {
+        LogicalPlan::Projection(projection) => is_freshly_grouped(&projection.input),
+        LogicalPlan::SubqueryAlias(alias) => is_freshly_grouped(&alias.input),
+        LogicalPlan::Aggregate(aggregate) => !has_keys(&aggregate.input),
+        _ => false,
+    }
 }

@@ -12,7 +12,7 @@ use datafusion::common::{DataFusionError, Result};
 use datafusion::logical_expr::planner::{
     RelationPlanner, RelationPlannerContext, RelationPlanning,
 };
-use datafusion::sql::sqlparser::ast::{Query, SetExpr, TableFactor, VisitorMut};
+use datafusion::sql::sqlparser::ast::{Ident, Query, SelectItem, SetExpr, TableFactor, VisitorMut};
 
 use super::sort_names;
 use super::syntax::{Flow, as_query, flow, nest, select_from, sort_keys};
@@ -66,6 +66,7 @@ fn nest_operands(body: &mut SetExpr) -> Result<()> {
     let mut pending = vec![body];
     while let Some(body) = pending.pop() {
         if has_shared_keys(body) {
+            name_repeats(body);
             let mut query = as_query(body)?;
             nest(&mut query, "*")?;
             *body = *query.body;
@@ -74,6 +75,25 @@ fn nest_operands(body: &mut SetExpr) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// An operand may select `NULL, NULL`, but a subquery needs a name for each.
+fn name_repeats(operand: &mut SetExpr) {
+    let SetExpr::Select(select) = operand else {
+        return;
+    };
+    let items = &mut select.projection;
+    for at in 1..items.len() {
+        if let SelectItem::UnnamedExpr(expr) = &items[at]
+            && items[..at].contains(&items[at])
+        {
+            let alias = Ident::new(format!("column{}", at + 1));
+            items[at] = SelectItem::ExprWithAlias {
+                expr: expr.clone(),
+                alias,
+            };
+        }
+    }
 }
 
 #[derive(Debug)]
