@@ -3,6 +3,7 @@
 
 mod numbers;
 mod queries;
+mod running;
 
 use arrow::array::RecordBatch;
 use arrow::util::display::{ArrayFormatter, FormatOptions};

@@ -3,27 +3,47 @@
 //! `tests/sql/compat` shows each fault in stock DataFusion, so that an upgrade tells what to delete.
 
 mod aggregate;
+mod aggregate_statistics;
+mod computed_keys;
+mod constant_times;
 mod cross_joins;
 pub(crate) mod decimal_literals;
+mod dictionary_keys;
+mod distinct_order;
 pub(crate) mod expression_names;
 mod far_dates;
+mod far_years;
 mod filter_names;
 mod float_casts;
 mod float_extremes;
 mod function_list;
+mod grouping_sets;
+mod hidden_values;
+mod log_order;
 mod merge_join_filters;
 mod nested_loop_spill;
+mod nested_top_k;
+mod null_peers;
+mod offset_order;
 pub(crate) mod operands;
 mod overflow;
+mod parquet_bounds;
+mod plan_rule;
+mod regexp_groups;
 mod rewrite;
 mod round_digits;
+mod scalar;
 mod set_operations;
 mod sliding_floats;
+mod sliding_xor;
+mod sort_pushdown;
 mod sort_slices;
 mod subqueries;
 mod sums;
 mod table_samples;
+mod unbounded;
 mod union_names;
+mod unordered_casts;
 mod window_order;
 mod window_spill;
 mod wrapper;
@@ -50,6 +70,12 @@ pub(crate) fn configure(options: &mut ConfigOptions) {
     options.optimizer.enable_leaf_expression_pushdown = false;
     // It fails where only the physical plan knows that a column may be null.
     options.execution.skip_physical_aggregate_schema_check = true;
+    // The bound that `min(a)` has reached skips files that `max(b + 1)` beside it needs.
+    options.optimizer.enable_aggregate_dynamic_filter_pushdown = false;
+    // Under `ORDER BY` and `LIMIT`, each NaN becomes a group of its own.
+    options.optimizer.enable_topk_aggregation = false;
+    // The limit of a `DISTINCT` is pushed past a window, and the plan breaks.
+    options.optimizer.enable_distinct_aggregation_soft_limit = false;
 }
 
 /// The session's state, with its faulty functions and rules mended.
@@ -62,6 +88,14 @@ pub(crate) fn install(mut state: SessionState) -> Result<SessionState> {
         float_casts::function(),
         subqueries::function(),
     ]);
+    sliding_xor::register(&mut state)?;
+    constant_times::register(&mut state)?;
+    far_years::register(&mut state)?;
+    hidden_values::register(&mut state)?;
+    log_order::register(&mut state)?;
+    regexp_groups::register(&mut state)?;
+    state.register_udf(Arc::new(unbounded::function()))?;
+    let functions = overflow::functions().chain([far_dates::function(), subqueries::function()]);
     for function in functions {
         state.register_udf(Arc::new(function))?;
     }
@@ -71,6 +105,11 @@ pub(crate) fn install(mut state: SessionState) -> Result<SessionState> {
         rewrite::analyzer("binfuse_float_casts", float_casts::through_text),
         rewrite::analyzer("binfuse_union_names", union_names::align),
         rewrite::analyzer("binfuse_subqueries", subqueries::to_joins),
+        rewrite::analyzer("binfuse_far_years", far_years::mend_extract),
+        rewrite::analyzer("binfuse_hidden_values", hidden_values::mend_operators),
+        rewrite::analyzer("binfuse_distinct_order", distinct_order::keep),
+        rewrite::analyzer("binfuse_unordered_casts", unordered_casts::hide_bounds),
+        rewrite::analyzer("binfuse_computed_keys", computed_keys::project),
         rewrite::analyzer("binfuse_far_dates", far_dates::compare_exactly),
         rewrite::analyzer("binfuse_overflow", overflow::check),
     ]);
@@ -80,13 +119,14 @@ pub(crate) fn install(mut state: SessionState) -> Result<SessionState> {
         .cloned()
         .map(mend_logical)
         .collect();
-    let mut physical = Vec::from_iter(
+    let physical = Vec::from_iter(
         state
             .physical_optimizers()
             .iter()
             .cloned()
             .map(mend_physical),
     );
+    let mut physical = add_physical(physical);
     physical.insert(0, Arc::new(merge_join_filters::HashInstead));
     physical.extend([
         wrapper::rule("binfuse_nested_loop_spill", nested_loop_spill::wrap),
@@ -116,8 +156,37 @@ fn mend_logical(rule: LogicalRule) -> LogicalRule {
 fn mend_physical(rule: PhysicalRule) -> PhysicalRule {
     match rule.name() {
         "FilterPushdown" | "FilterPushdown(Post)" => Arc::new(filter_names::Fenced(rule)),
+        "EnsureRequirements" => Arc::new(sort_pushdown::Fenced(rule)),
+        "aggregate_statistics" => Arc::new(aggregate_statistics::CountsOnly(rule)),
         _ => rule,
     }
+}
+
+/// Adds the rules that take false beliefs away before any rule acts on them, and those that replace
+/// faulty nodes once no rule can bring them back.
+fn add_physical(rules: Vec<PhysicalRule>) -> Vec<PhysicalRule> {
+    let mut all = vec![
+        plan_rule::rule("binfuse_parquet_bounds", parquet_bounds::distrust),
+        plan_rule::rule("binfuse_grouping_sets", grouping_sets::forget_order),
+        plan_rule::rule("binfuse_dictionary_keys", dictionary_keys::decode),
+        plan_rule::rule("binfuse_offset_order", offset_order::skip_first),
+    ];
+    for rule in rules {
+        let pushes_filters = rule.name().starts_with("FilterPushdown");
+        all.push(rule);
+        if pushes_filters {
+            all.push(plan_rule::rule(
+                "binfuse_float_filters",
+                parquet_bounds::hide_floats,
+            ));
+        }
+    }
+    all.push(plan_rule::rule(
+        "binfuse_nested_top_k",
+        nested_top_k::sort_in_full,
+    ));
+    all.push(plan_rule::rule("binfuse_null_peers", null_peers::await_all));
+    all
 }
 
 /// The remedies that need a statement as it was parsed, with its parameters in place.

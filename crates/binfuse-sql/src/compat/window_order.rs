@@ -25,6 +25,6 @@ pub(super) fn keep(plan: LogicalPlan) -> Result<LogicalPlan> {
 
 /// No mended aggregate has a reverse.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-struct Forwards;
+pub(super) struct Forwards;
 
 impl Remedy for Forwards {}
