@@ -315,3 +315,9 @@ async fn a_join_key_may_be_a_dictionary() {
         SELECT v FROM f JOIN (SELECT k::INT k FROM '{dir}/k.parquet') ON length(g) = k";
     is_mended(&format!("{files} {query}"), "2").await;
 }
+
+#[tokio::test]
+async fn a_computed_key_may_stand_in_a_correlated_subquery() {
+    let query = "SELECT (SELECT first_value(m.i ORDER BY -m.i) FROM n m WHERE m.g = n.g) FROM n ORDER BY i LIMIT 3";
+    gives(&format!("{TABLES} {query}"), "19; 20; 18").await;
+}

@@ -83,19 +83,18 @@ pub(crate) fn install(mut state: SessionState) -> Result<SessionState> {
     sums::register(&mut state)?;
     float_extremes::register(&mut state)?;
     sliding_floats::register(&mut state)?;
-    let functions = overflow::functions().chain([
-        far_dates::function(),
-        float_casts::function(),
-        subqueries::function(),
-    ]);
     sliding_xor::register(&mut state)?;
     constant_times::register(&mut state)?;
     far_years::register(&mut state)?;
     hidden_values::register(&mut state)?;
     log_order::register(&mut state)?;
     regexp_groups::register(&mut state)?;
-    state.register_udf(Arc::new(unbounded::function()))?;
-    let functions = overflow::functions().chain([far_dates::function(), subqueries::function()]);
+    let functions = overflow::functions().chain([
+        far_dates::function(),
+        float_casts::function(),
+        subqueries::function(),
+        unbounded::function(),
+    ]);
     for function in functions {
         state.register_udf(Arc::new(function))?;
     }
