@@ -4,6 +4,7 @@
 mod numbers;
 mod planning;
 mod queries;
+mod running;
 
 use arrow::array::RecordBatch;
 use arrow::util::display::{ArrayFormatter, FormatOptions};
