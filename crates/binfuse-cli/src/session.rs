@@ -1,5 +1,6 @@
 //! Runs statements and reports on them.
 
+use std::cell::Cell;
 use std::io::{self, Write};
 use std::time::Instant;
 
@@ -83,17 +84,18 @@ impl Session {
         let (cpu_before, gpu_before) = (placement.cpu_rows(), placement.gpu_rows());
 
         let progress = Progress::start(statement.summary(), !self.quiet)?;
-        let plan = self.engine.plan(statement, &self.parameters).await?;
-        let writes = matches!(plan, LogicalPlan::Copy(_) | LogicalPlan::Dml(_));
+        let writes = Cell::new(false);
         let start = async || {
-            let execution = self.engine.prepare(plan.clone()).await?;
+            let plan = self.engine.plan(statement, &self.parameters).await?;
+            writes.set(matches!(plan, LogicalPlan::Copy(_) | LogicalPlan::Dml(_)));
+            let execution = self.engine.prepare(plan).await?;
             progress.watch(execution.plan());
             execution.start().await
         };
         #[cfg(feature = "cluster")]
         let start = async || binfuse_cluster::repeat_if_results_are_lost(start).await;
-        let results = start().await?;
-        let rows = match writes && self.quiet {
+        let results = self.engine.run(start).await?;
+        let rows = match writes.get() && self.quiet {
             true => printer::count(results).await?,
             false => self.printer.print(results, &progress).await?,
         };

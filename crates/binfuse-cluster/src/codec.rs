@@ -12,7 +12,6 @@ use datafusion::logical_expr::{ScalarUDF, WindowUDF};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion_proto::physical_plan::{PhysicalExtensionCodec, PhysicalProtoConverterExtension};
 
-use super::scans;
 use super::subqueries::Answer;
 use super::windows::Pinned;
 
@@ -28,7 +27,11 @@ impl PhysicalExtensionCodec for Codec {
         bytes: &mut Vec<u8>,
         converter: &dyn PhysicalProtoConverterExtension,
     ) -> Result<()> {
-        self.0.try_encode(node, bytes, converter)
+        match binfuse_sql::codec::encode(&*node, self, converter)? {
+            Some(scan) => bytes.extend(scan),
+            None => self.0.try_encode(node, bytes, converter)?,
+        }
+        Ok(())
     }
 
     fn try_decode(
@@ -38,10 +41,10 @@ impl PhysicalExtensionCodec for Codec {
         task: &TaskContext,
         converter: &dyn PhysicalProtoConverterExtension,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        // The top of every task is one of Ballista's nodes, so all of its scans come through here.
-        let inputs = inputs.iter().map(scans::restore_compression);
-        let inputs = inputs.collect::<Result<Vec<_>>>()?;
-        self.0.try_decode(bytes, &inputs, task, converter)
+        match binfuse_sql::codec::decode(bytes, task, self, converter)? {
+            Some(scan) => Ok(scan),
+            None => self.0.try_decode(bytes, inputs, task, converter),
+        }
     }
 
     fn try_encode_udf(&self, function: &ScalarUDF, bytes: &mut Vec<u8>) -> Result<()> {

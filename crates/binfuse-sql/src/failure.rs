@@ -32,7 +32,7 @@ pub async fn catch_panic<T, E: From<DataFusionError>>(
     outcome.unwrap_or_else(|panic| Err(from_panic(&*panic).into()))
 }
 
-fn from_panic(panic: &(dyn Any + Send)) -> DataFusionError {
+pub(crate) fn from_panic(panic: &(dyn Any + Send)) -> DataFusionError {
     let message = (panic.downcast_ref::<String>().map(String::as_str))
         .or_else(|| panic.downcast_ref().copied())
         .unwrap_or_default();
@@ -124,20 +124,18 @@ async fn advice(
         return vec![MEMORY_ADVICE.to_owned()];
     }
     let mut lines = Vec::new();
-    let mut tables = Vec::new();
     for name in statement.tables(ctx).unwrap_or_default() {
-        match ctx.table(name.clone()).await {
-            Ok(table) => tables.push(table.into_unoptimized_plan()),
-            Err(_) => lines.extend(why_not_a_table(name.table(), ctx).await),
+        if !ctx.table_exist(name.clone()).unwrap_or(false) {
+            lines.extend(why_not_a_table(name.table(), ctx).await);
         }
     }
-    lines.extend(read::advice(error, &tables));
+    lines.extend(read::advice(error));
     lines
 }
 
 /// A plain word that cannot be read as a path is reported as a missing table, even if it is one.
 async fn why_not_a_table(name: &str, ctx: &SessionContext) -> Option<String> {
-    if name.contains(['/', '.', '*']) || !Path::new(name).exists() {
+    if name.contains(['/', '.', '*']) || !(Path::new(name).is_dir() || Path::new(name).is_file()) {
         return None;
     }
     let path = TableReference::bare(format!("./{name}"));

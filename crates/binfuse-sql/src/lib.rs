@@ -22,6 +22,7 @@ mod parameters;
 mod prepared;
 mod read;
 mod session;
+mod slow_links;
 mod stores;
 pub mod streams;
 mod wording;
@@ -30,6 +31,8 @@ mod write;
 pub use binfuse_datafusion::sql::Statement;
 pub use memory::parse_bytes;
 pub use parameters::{Parameter, Parameters};
+#[cfg(feature = "codec")]
+pub use read::codec;
 pub use session::{Execution, Options, STACK_BYTES, Session};
 pub use stores::runtime;
 pub use write::remove_leftovers;

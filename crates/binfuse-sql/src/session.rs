@@ -55,9 +55,6 @@ impl Session {
             config = config.with_batch_size(BATCH_ROWS);
         }
         compat::configure(config.options_mut());
-        // Otherwise a CSV file is cut into parts at line breaks, even those within quotes.
-        config.options_mut().catalog.newlines_in_values |=
-            std::env::var_os("DATAFUSION_CATALOG_NEWLINES_IN_VALUES").is_none();
         let mut runtime = stores::runtime();
         if let Some(limit) = options.memory_limit {
             runtime = runtime.with_memory_limit(limit, 1.0);
@@ -90,8 +87,20 @@ impl Session {
         statement: &Statement,
         parameters: &Parameters,
     ) -> Result<SendableRecordBatchStream> {
-        let plan = self.plan(statement, parameters).await?;
-        self.prepare(plan).await?.start().await
+        let attempt = || async {
+            let plan = self.plan(statement, parameters).await?;
+            self.prepare(plan).await?.start().await
+        };
+        self.run(attempt).await
+    }
+
+    /// Runs `attempt`, which plans, prepares and starts one statement. It runs again if a late row of
+    /// a file needs a wider type.
+    pub async fn run<F>(&self, attempt: impl Fn() -> F) -> Result<SendableRecordBatchStream>
+    where
+        F: Future<Output = Result<SendableRecordBatchStream>>,
+    {
+        read::run_statement(&self.ctx, attempt).await
     }
 
     /// Runs a statement to its end, and gives the rows of each partition in turn. So a query that
@@ -111,7 +120,6 @@ impl Session {
         statement: &Statement,
         parameters: &Parameters,
     ) -> Result<LogicalPlan> {
-        stores::forget_listings(&self.ctx);
         let statement = parameters::mark(statement);
         // DataFusion's own reading comes first, so whatever it accepts keeps its meaning.
         match self.plan_reading(&statement, parameters).await {
@@ -142,6 +150,7 @@ impl Session {
             state.register_expr_planner(Arc::new(parameters.clone()))?;
         }
         write::amend(&mut syntax, &state)?;
+        read::open_tables(&mut syntax, &state).await?;
         compat::mend_syntax(&mut syntax)?;
         let spellings = Arc::new(Spellings::of(&mut syntax));
         state.register_expr_planner(spellings.clone())?;
@@ -156,6 +165,7 @@ impl Session {
         if let LogicalPlan::Ddl(DdlStatement::CreateView(view)) = &mut plan {
             view.definition = definition;
         }
+        read::check_plan(&plan, &state)?;
         Ok(plan)
     }
 

@@ -153,17 +153,26 @@ fn what_ballista_would_drop_is_restored_or_refused() {
     );
     fs::copy(place.path("in.csv.gz"), place.path("in.dat")).unwrap();
     place.write("bars.csv", "x|1|2|");
+    place.write("sheet.csv", "Tarif\nKg;Tag\n1,5;31.01.2024\n2;03.04.2024\n");
+    place.write(
+        "late.csv",
+        "x,y\n".to_owned() + &"1,2\n".repeat(300_000) + "0.5,2\n",
+    );
     let external = |file, options| {
         format!(
-            "CREATE EXTERNAL TABLE t STORED AS CSV LOCATION '{file}' {options}; SELECT * FROM t"
+            "CREATE EXTERNAL TABLE t STORED AS CSV LOCATION '{file}' {options}; SELECT * FROM t ORDER BY 1"
         )
     };
+    cluster.gives_the_local_answer(&external("in.dat", gzip));
+    cluster.gives_the_local_answer(&external("bars.csv", "OPTIONS ('format.terminator' '|')"));
+    cluster.gives_the_local_answer("SELECT kg, tag FROM 'sheet.csv' ORDER BY kg");
+    cluster.gives_the_local_answer("SELECT sum(x) FROM 'late.csv'");
+    let piped = format!(
+        "printf 'x\\n1\\n' | \"$BINFUSE\" --cluster {} -q -c \"SELECT * FROM '/dev/stdin'\"",
+        cluster.url
+    );
+    (place.run_shell(&piped)).fails_with(&["a cluster cannot read the pipe /dev/stdin"]);
     let refused = [
-        (external("in.dat", gzip), "must end in its compression"),
-        (
-            external("bars.csv", "OPTIONS ('format.terminator' '|')"),
-            "format.terminator",
-        ),
         (
             "SELECT sum(x) FILTER (WHERE x > 3) OVER () FROM 'in.csv.gz'".to_owned(),
             "FILTER on a window",

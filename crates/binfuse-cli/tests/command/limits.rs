@@ -22,7 +22,7 @@ fn write_csv(place: &Place, bytes: usize) -> usize {
     writeln!(file, "x,text").unwrap();
     let rows = bytes / 128;
     for row in 0..rows {
-        writeln!(file, "{row:08},row {row:0>114}").unwrap();
+        writeln!(file, "{row:8},row {row:0>114}").unwrap();
     }
     rows
 }

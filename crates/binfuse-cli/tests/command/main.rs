@@ -11,6 +11,7 @@ mod messages;
 mod options;
 mod parameters;
 mod place;
+mod proxy;
 mod reading;
 mod s3;
 mod spilling;

@@ -106,15 +106,16 @@ impl Place {
         self.run_with(&[], script)
     }
 
+    /// Runs a line of shell, in which `$BINFUSE` is the command.
+    pub fn run_shell(&self, line: &str) -> Outcome {
+        let output = self.program("sh").args(["-c", line]).output();
+        output.unwrap().into()
+    }
+
     /// Runs `job.sql` after a shell has set limits.
     pub fn run_limited(&self, limits: &str, script: &str) -> Outcome {
         self.write("job.sql", script);
-        let shell = format!("{limits}; exec \"$BINFUSE\" -q -f job.sql");
-        self.program("sh")
-            .args(["-c", &shell])
-            .output()
-            .unwrap()
-            .into()
+        self.run_shell(&format!("{limits}; exec \"$BINFUSE\" -q -f job.sql"))
     }
 
     pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {

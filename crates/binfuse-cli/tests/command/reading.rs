@@ -115,13 +115,13 @@ fn a_view_reads_the_files_of_today(#[values("in/", "in/*.csv")] path: &str) {
     let copy = |rows| format!("COPY ({rows}) TO 'in/' STORED AS CSV;");
     let view =
         copy("SELECT 1 AS x, NULL AS y") + &format!("CREATE VIEW v AS SELECT * FROM '{path}';");
-    let after = |rows| Place::new().run(&(view.clone() + &copy(rows) + "SELECT x FROM v"));
+    let after = |rows| Place::new().run(&(view.clone() + &copy(rows) + "SELECT * FROM v"));
     assert_eq!(
         after("SELECT 7 AS x, NULL AS y").rows(),
-        "count\n1\ncount\n1\nx\n7\n"
+        "count\n1\ncount\n1\nx,y\n7,\n"
     );
-    after("SELECT 7 AS x, 8 AS y").fails_with(&["\"y\" holds Int64"]);
-    after("SELECT NULL AS y, 7 AS x").fails_with(&[r#"["y", "x"]"#]);
+    after("SELECT 7 AS x, 8 AS y").fails_with(&["'8' in the column \"y\""]);
+    after("SELECT NULL AS z, 7 AS x").fails_with(&[r#"["z", "x"]"#]);
 }
 
 #[rstest]
@@ -178,11 +178,66 @@ fn a_damaged_file_is_an_error(#[case] format: &str, #[case] damage: Damage) {
 #[rstest]
 #[case("SELECT * FROM 'in/'")]
 #[case("CREATE EXTERNAL TABLE t (lo INT, hi INT) STORED AS CSV LOCATION 'in/'; SELECT * FROM t")]
-fn csv_files_must_agree_on_their_columns(#[case] script: &str) {
+fn csv_files_are_matched_by_name(#[case] script: &str) {
     let place = Place::new();
     place.write("in/a.csv", "lo,hi\n1,2\n");
-    place.write("in/b.csv", "hi,lo\n4,3\n");
+    place.write("in/b.csv", "Hi;Lo\n4;3\n");
+    let rows = place.run(&format!("{script} ORDER BY lo")).rows();
+    assert_eq!(rows, "lo,hi\n1,2\n3,4\n");
+}
+
+#[rstest]
+#[case("k=AT%26T", "VARCHAR", "'AT&T'")]
+#[case("k=AT&T", "VARCHAR", "'AT&T'")]
+#[case("k=10%3A30", "VARCHAR", "'10:30'")]
+#[case("k=%3E= 5", "VARCHAR", "'>= 5'")]
+#[case("k=01", "INT", "1")]
+#[case("K=1.50", "DOUBLE", "1.5")]
+fn a_filter_finds_a_key_in_any_spelling(
+    #[case] folder: &str,
+    #[case] kind: &str,
+    #[case] key: &str,
+) {
+    let place = Place::new();
+    place.write(&format!("in/{folder}/a.json"), ONE);
+    place.write("in/k=7/a.json", "this partition is never opened");
+    let script = format!(
+        "CREATE EXTERNAL TABLE t (x INT, k {kind}) STORED AS JSON PARTITIONED BY (k) LOCATION 'in/';
+         SELECT x FROM t WHERE k = {key}"
+    );
+    assert_eq!(place.run(&script).rows(), "x\n1\n");
+}
+
+#[rstest]
+#[case::csv(r"printf 'x\n1\n2\n' |", "'/dev/stdin'")]
+#[case::json(r#"printf '{"x":1}\n{"x":2}' |"#, "'/dev/stdin'")]
+#[case::parquet("cat a.parquet |", "'/dev/stdin'")]
+#[case::a_file("< a.parquet", "'/dev/stdin'")]
+#[case::declared(r"printf 'x\n1\n2\n' |", "t")]
+fn standard_input_is_read(#[case] before: &str, #[case] table: &str) {
+    let place = Place::new();
     place
-        .run(script)
-        .fails_with(&["b.csv", r#"["lo", "hi"]"#, r#"["hi", "lo"]"#]);
+        .run("COPY (SELECT value AS x FROM range(1, 3)) TO 'a.parquet'")
+        .rows();
+    let query = format!("SELECT sum(x * (SELECT max(x) FROM {table})) AS n FROM {table};");
+    let create = "CREATE EXTERNAL TABLE t (x INT) STORED AS CSV LOCATION '/dev/stdin';";
+    place.write("job.sql", create.to_owned() + &query + &query);
+    let outcome = place.run_shell(&format!(
+        "mkdir tmp; {before} TMPDIR=tmp \"$BINFUSE\" -q -f job.sql"
+    ));
+    assert_eq!(outcome.rows(), "n\n6\nn\n6\n");
+    assert!(place.files("tmp").is_empty());
+}
+
+#[test]
+fn a_named_pipe_is_read_and_named_in_errors() {
+    let place = Place::new();
+    let through_pipe = |text: &str| {
+        place.run_shell(&format!(
+            "rm -f in.csv; mkfifo in.csv; printf '{text}' > in.csv &
+             \"$BINFUSE\" -q -c \"SELECT sum(x) AS n FROM 'in.csv'\""
+        ))
+    };
+    assert_eq!(through_pipe(r"x\n1\n2\n").rows(), "n\n3\n");
+    through_pipe(r"x\n1\n2\nn/a\n").fails_with(&["line 4 of in.csv", "'n/a'"]);
 }

@@ -7,10 +7,14 @@ use object_store::aws::AmazonS3Builder;
 use object_store::{ObjectStoreExt, PutPayload};
 
 use crate::place::{Place, Running, free_ports, wait_until};
-use crate::writing::{FAILING, Target, copy, rows, total};
+use crate::proxy::Proxy;
+use crate::writing::{
+    FAILING, REPLACE_ALL, REPLACE_PARTITIONS, Target, a_backfill_keeps_other_partitions_in, copy,
+    rows, total,
+};
 
 const FILE: Target = ("s3://data/one/all.csv", "");
-const PARTITIONS: Target = ("s3://data/all/", "STORED AS PARQUET PARTITIONED BY (part)");
+const PARTITIONS: Target = ("s3://data/all/", REPLACE_ALL);
 
 /// A place whose commands use a new server, which has the bucket `data`.
 fn with_server() -> (Running, Place) {
@@ -78,6 +82,17 @@ fn jobs_read_and_write_s3() {
     files_are_sent_in_parts(&place);
     folders_and_globs_are_read(&place);
     a_folder_caught_changing_is_not_read(&place);
+    a_backfill_keeps_other_partitions_in(&place, "s3://data/days/");
+    an_empty_object_is_not_deleted(&place);
+    let proxy = Proxy::before(&place.variables[0].1);
+    let mut behind = Place::new();
+    behind.variables = place.variables.clone();
+    behind
+        .variables
+        .push(("AWS_ENDPOINT", proxy.endpoint.clone()));
+    a_folder_is_listed_once(&behind, &proxy);
+    a_failed_delete_never_doubles_rows(&behind, &proxy);
+    a_slow_link_is_waited_for(&mut behind, &proxy);
     #[cfg(feature = "cluster")]
     {
         let cluster = crate::cluster::Cluster::start(&place, &[]);
@@ -147,4 +162,61 @@ fn a_folder_caught_changing_is_not_read(place: &Place) {
         .fails_with(&["run that again"]);
     let rerun = place.run(&(copy(&rows(4), PARTITIONS) + &total(PARTITIONS)));
     assert_eq!(rerun.rows(), "count\n4\nn,total\n4,6\n");
+}
+
+fn an_empty_object_is_not_deleted(place: &Place) {
+    put(place, "theirs/ready.flag", "");
+    let write = copy(&rows(2), ("s3://data/theirs/", "STORED AS CSV"));
+    place.run(&write).fails_with(&["ready.flag"]);
+}
+
+fn a_folder_is_listed_once(place: &Place, proxy: &Proxy) {
+    let twice =
+        "SELECT sum(x) AS n FROM 's3://data/all/' WHERE x < (SELECT max(x) FROM 's3://data/all/')";
+    assert_eq!(place.run(twice).rows(), "n\n3\n");
+    let requests = proxy.requests();
+    let listings = requests.iter().filter(|it| it.contains("list-type"));
+    assert_eq!(listings.count(), 1, "{requests:?}");
+}
+
+fn a_failed_delete_never_doubles_rows(place: &Place, proxy: &Proxy) {
+    let folder = "s3://data/claims/";
+    let day = ("s3://data/claims/part=1/", "STORED AS PARQUET");
+    let writes = [
+        copy(&rows(3), (folder, REPLACE_ALL)),
+        copy("SELECT 1 AS x, 1 AS part", (folder, REPLACE_PARTITIONS)),
+        copy("SELECT 1 AS x", day),
+    ];
+    place.run(&writes[0]).rows();
+    for write in &writes {
+        proxy.refuse_deletes(true);
+        place.run(write).fails_with(&["a delete failed", "403"]);
+        proxy.refuse_deletes(false);
+        for path in [folder, day.0, "s3://data/claims/*/*.parquet"] {
+            place
+                .run(&total((path, "")))
+                .fails_with(&["run that again"]);
+        }
+        // Another partition's run does not mend it.
+        place
+            .run(&copy(
+                "SELECT 2 AS x, 2 AS part",
+                (folder, REPLACE_PARTITIONS),
+            ))
+            .rows();
+        place
+            .run(&total((folder, "")))
+            .fails_with(&["run that again"]);
+        place.run(write).rows();
+        assert_eq!(place.run(&total((folder, ""))).rows(), "n,total\n3,3\n");
+    }
+}
+
+/// Each transfer lasts longer than all the attempts that a timeout for a whole request would allow.
+fn a_slow_link_is_waited_for(place: &mut Place, proxy: &Proxy) {
+    place.variables.push(("AWS_TIMEOUT", "400ms".to_owned()));
+    proxy.slow_down();
+    let query = "SELECT value AS x, repeat('a', 1000) AS filler FROM range(1000)";
+    place.run(&copy(query, FILE)).rows();
+    assert_eq!(place.run(&total(FILE)).rows(), "n,total\n1000,499500\n");
 }

@@ -15,7 +15,13 @@ const CSV: Target = ("out/all.csv", "");
 const JSON: Target = ("out/all.json", "");
 const ARROW: Target = ("out/all.arrow", "");
 const FOLDER: Target = ("out/all/", "STORED AS CSV");
-const PARTITIONS: Target = ("out/all/", "STORED AS PARQUET PARTITIONED BY (part)");
+const PARTITIONS: Target = ("out/all/", REPLACE_ALL);
+
+pub const BY_PART: &str = "STORED AS PARQUET PARTITIONED BY (part)";
+pub const REPLACE_ALL: &str =
+    "STORED AS PARQUET PARTITIONED BY (part) OPTIONS ('binfuse.replace' 'all')";
+pub const REPLACE_PARTITIONS: &str =
+    "STORED AS PARQUET PARTITIONED BY (part) OPTIONS ('binfuse.replace' 'partitions')";
 
 /// Its last row divides by zero.
 pub const FAILING: &str = "SELECT 7 / (99999 - value) AS x, value % 2 AS part FROM range(100000)";
@@ -248,6 +254,8 @@ fn a_name_gives_the_place_and_the_compression(#[case] target: Target) {
 
 #[rstest]
 #[case(("out/a.csv", "STORED AS PARQUETT"), "unknown format PARQUETT")]
+#[case(("out/", "STORED AS CSV OPTIONS ('binfuse.replace' 'partitions')"), "needs PARTITIONED BY")]
+#[case(("out/", "STORED AS CSV OPTIONS ('binfuse.replace' 'some')"), "'partitions' or 'all'")]
 #[case(("out/a.parquet.gz", ""), "only CSV and JSON")]
 #[case(("out/a.csv.gz", "OPTIONS ('format.compression' 'zstd')"), "does not fit")]
 #[case(("out/", "STORED AS CSV PARTITIONED BY (at)"), "Timestamp")]
@@ -288,4 +296,63 @@ fn an_insert_names_its_compression() {
     let script = "CREATE EXTERNAL TABLE t (x INT) STORED AS CSV LOCATION 'out/' OPTIONS ('format.compression' 'gzip');
                   INSERT INTO t VALUES (7); SELECT * FROM 'out/'";
     assert_eq!(Place::new().run(script).rows(), "count\n1\nx\n7\n");
+}
+
+/// It is run on disk and in S3.
+pub fn a_backfill_keeps_other_partitions_in(place: &Place, folder: &'static str) {
+    let one = |x: u32| format!("SELECT {x} AS x, 1 AS part");
+    let totals_after = |query: &str, options| {
+        place.run(&copy(query, (folder, options))).rows();
+        place
+            .run(&total((folder, "")))
+            .rows()
+            .replace("n,total\n", "")
+    };
+    assert_eq!(totals_after(&rows(0), BY_PART), "0,\n");
+    assert_eq!(totals_after(&rows(0), BY_PART), "0,\n");
+    assert_eq!(totals_after(&rows(6), BY_PART), "6,15\n");
+    assert_eq!(totals_after(&rows(3), BY_PART), "3,3\n");
+    for query in [one(10), rows(0)] {
+        let refused = place.run(&copy(&query, (folder, BY_PART)));
+        refused.fails_with(&[
+            "does not write part=",
+            "'binfuse.replace' 'partitions'",
+            "'all'",
+        ]);
+    }
+    let by_x = "STORED AS PARQUET PARTITIONED BY (x) OPTIONS ('binfuse.replace' 'partitions')";
+    (place.run(&copy(&one(10), (folder, by_x)))).fails_with(&["other keys"]);
+    assert_eq!(totals_after(&rows(0), REPLACE_PARTITIONS), "3,3\n");
+    assert_eq!(totals_after(&one(10), REPLACE_PARTITIONS), "3,12\n");
+    assert_eq!(totals_after(&one(20), REPLACE_PARTITIONS), "3,22\n");
+    assert_eq!(totals_after(&one(30), REPLACE_ALL), "1,30\n");
+}
+
+#[test]
+fn a_backfill_keeps_other_partitions() {
+    let place = Place::new();
+    a_backfill_keeps_other_partitions_in(&place, "out/");
+    place.write("out/part=9/notes.txt", "mine");
+    place
+        .run(&copy(&rows(3), ("out/", REPLACE_PARTITIONS)))
+        .rows();
+    assert_eq!(place.read("out/part=9/notes.txt"), "mine");
+    let own_partition = copy("SELECT 1 AS x, 9 AS part", ("out/", REPLACE_PARTITIONS));
+    place.run(&own_partition).fails_with(&["notes.txt"]);
+}
+
+#[rstest]
+fn a_key_in_its_earlier_spelling_is_read_and_replaced(
+    #[values("", "OPTIONS ('binfuse.replace' 'partitions')")] options: &str,
+) {
+    let place = Place::new();
+    place.write("out/k=%3E= 5/part-binfuse-a.csv", "x\n1\n");
+    let read = "SELECT * FROM 'out/' WHERE k = '>= 5'";
+    assert_eq!(place.run(read).rows(), "x,k\n1,>= 5\n");
+    let copy = format!(
+        "COPY (SELECT 2 AS x, '>= 5' AS k) TO 'out/' STORED AS CSV PARTITIONED BY (k) {options}"
+    );
+    place.run(&copy).rows();
+    assert_eq!(place.run(read).rows(), "x,k\n2,>= 5\n");
+    assert!(place.path("out/k=%3E%3D 5").is_dir());
 }

@@ -110,7 +110,7 @@ pub fn fit_to_plan(state: &mut SessionState, plan: &LogicalPlan) -> Result<()> {
     // A part of an Arrow file is loaded at once, but a whole file is streamed.
     let reads_arrow = read::scanned(plan)?
         .iter()
-        .any(|(_, table)| table.options().format.is::<ArrowFormat>());
+        .any(|table| table.source.format.is::<ArrowFormat>());
     options.optimizer.repartition_file_scans &= !reads_arrow;
 
     if let (LogicalPlan::Copy(copy), MemoryLimit::Finite(limit)) = (plan, limit)

@@ -1,61 +1,256 @@
-//! What the files that a failed statement read may have to do with its error.
+//! What the files that a failed statement read have to do with its error.
 
 use std::error::Error;
+use std::sync::Arc;
 
-use datafusion::arrow::error::ArrowError;
-use datafusion::catalog::TableProvider;
-use datafusion::datasource::file_format::csv::CsvFormat;
-use datafusion::datasource::listing::ListingTable;
-use datafusion::error::DataFusionError;
-use datafusion::logical_expr::LogicalPlan;
+use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
+use datafusion::common::{Column, DataFusionError, Diagnostic, Result, SchemaError, plan_err};
+use datafusion::execution::SessionState;
+use datafusion::logical_expr::{Cast, Expr, LogicalPlan, Operator, TryCast};
+use datafusion::sql::parser::Statement;
 
-use super::scanned;
+use super::table::Files;
+use super::text::{Doubt, Inferred, Malformed, unnamed};
 use crate::failure::chain;
 
-const CSV_ADVICE: &str = "A CSV file must be UTF-8, with one header line, commas between fields and \
-    a point in numbers, unless CREATE EXTERNAL TABLE says otherwise. For a file with semicolons, \
-    decimal commas, a title line or empty rows, see \"Spreadsheets\" in docs/etl.md.";
+/// The message of the diagnostic whose notes are the advice.
+const ADVICE: &str = "advice on files";
 
-/// Lines to add to the error of a statement that names these tables and views.
-pub(crate) fn advice(error: &(dyn Error + 'static), tables: &[LogicalPlan]) -> Vec<String> {
-    let is_csv_error = |error: &(dyn Error + 'static)| {
-        matches!(error.downcast_ref(), Some(ArrowError::CsvError(_)))
-            || matches!(error.downcast_ref(), Some(DataFusionError::ArrowError(inner, _))
-                if matches!(**inner, ArrowError::CsvError(_)))
-    };
-    let mut involves_csv = chain(error).any(is_csv_error);
-    let mut lines = Vec::new();
-    for (name, table) in tables
-        .iter()
-        .flat_map(|table| scanned(table).unwrap_or_default())
-    {
-        let columns = csv_columns(&table);
-        involves_csv |= columns.is_some();
-        let line = format!("reading: {}{}", name.table(), columns.unwrap_or_default());
-        if !lines.contains(&line) {
-            lines.push(line);
-        }
-    }
-    lines.extend(involves_csv.then(|| CSV_ADVICE.to_owned()));
-    lines
+const SEARCHES: [&str; 4] = ["searchsorted", "bucketize", "cut", "lookup"];
+
+/// Lines to add to an error that [`run_statement`](super::run_statement) gave.
+pub(crate) fn advice(error: &(dyn Error + 'static)) -> Vec<String> {
+    let diagnostics = chain(error).filter_map(|error| match error.downcast_ref() {
+        Some(DataFusionError::Diagnostic(diagnostic, _)) => Some(diagnostic),
+        _ => None,
+    });
+    let notes = diagnostics
+        .filter(|it| it.message == ADVICE)
+        .flat_map(|it| &it.notes);
+    notes.map(|note| note.message.clone()).collect()
 }
 
-/// A wrong delimiter, a title line and numbers that were read as text all show in the columns.
-fn csv_columns(table: &ListingTable) -> Option<String> {
-    const MOST: usize = 20;
-    let format = table.options().format.downcast_ref::<CsvFormat>()?;
-    let schema = table.schema();
-    let columns = schema.fields().iter().take(MOST).map(|field| {
-        let kind = field.data_type();
-        match kind.is_string() {
-            true => format!("{:?} text", field.name()),
-            false => format!("{:?} {kind}", field.name()),
+/// The tables of files that a statement reads.
+#[derive(Clone, Default)]
+pub struct Inputs {
+    pub tables: Vec<Arc<Files>>,
+    /// The statement and its views, in lower case, which tell what columns it uses.
+    words: String,
+}
+
+impl Inputs {
+    pub fn add(&mut self, tables: impl Iterator<Item = Arc<Files>>, view: Option<&LogicalPlan>) {
+        for table in tables {
+            if !self.tables.iter().any(|known| Arc::ptr_eq(known, &table)) {
+                self.tables.push(table);
+            }
         }
-    });
-    let more = (schema.fields().len() > MOST).then(|| "...".to_owned());
-    Some(format!(
-        ", as CSV split at {:?} into the columns {}",
-        char::from(format.delimiter()),
-        columns.chain(more).collect::<Vec<_>>().join(", ")
-    ))
+        if let Some(view) = view.filter(|_| self.inferred().next().is_some()) {
+            self.words += &format!("{} ", view.display_indent()).to_lowercase();
+        }
+    }
+
+    pub fn add_words(&mut self, statement: &Statement) {
+        if self.inferred().next().is_some() {
+            self.words += &statement.to_string().to_lowercase();
+        }
+    }
+
+    fn inferred(&self) -> impl Iterator<Item = (&str, &Inferred)> {
+        (self.tables.iter()).filter_map(|it| Some((it.source.name.as_str(), it.inferred()?)))
+    }
+
+    fn uses(&self, column: &str) -> bool {
+        let is_letter = |symbol: char| symbol.is_alphanumeric() || symbol == '_';
+        self.words
+            .match_indices(&column.to_lowercase())
+            .any(|(at, name)| {
+                !self.words[..at].ends_with(is_letter)
+                    && !self.words[at + name.len()..].starts_with(is_letter)
+            })
+    }
+
+    pub fn advise(&self, error: DataFusionError) -> DataFusionError {
+        let lines = match missing_column(&error) {
+            Some(column) => self.on_headers(column),
+            None if is_of_reading(&error) => self.binary_files(),
+            None => self.on_text_columns(&error),
+        };
+        if lines.is_empty() {
+            return error;
+        }
+        let mut diagnostic = Diagnostic::new_error(ADVICE, None);
+        lines
+            .into_iter()
+            .for_each(|line| diagnostic.add_note(line, None));
+        error.with_diagnostic(diagnostic)
+    }
+
+    /// The readers of Parquet and Arrow do not say which file they failed in.
+    fn binary_files(&self) -> Vec<String> {
+        let binary = self.tables.iter().filter(|it| it.source.text.is_none());
+        binary
+            .map(|it| format!("reading: {}", it.source.name))
+            .collect()
+    }
+
+    fn on_headers(&self, column: &Column) -> Vec<String> {
+        let advice = self
+            .inferred()
+            .map(|(name, it)| on_header(name, it, &column.name));
+        advice.flatten().collect()
+    }
+
+    fn on_text_columns(&self, error: &DataFusionError) -> Vec<String> {
+        const MAX_COLUMNS: usize = 3;
+        let message = error.find_root().message().to_lowercase();
+        if is_malformed(error)
+            || !["utf8", "text", "string"]
+                .iter()
+                .any(|it| message.contains(it))
+        {
+            return Vec::new();
+        }
+        let mut lines = Vec::new();
+        for (_, table) in self.inferred() {
+            let used = table.doubts.iter().filter(|(column, _)| self.uses(column));
+            lines.extend(used.map(|(column, doubt)| why_text(column, doubt, table)));
+        }
+        lines.truncate(MAX_COLUMNS);
+        lines
+    }
+
+    /// A column that is text because it has two meanings would still be cast, with `1.000` as one, or
+    /// be compared as text, with `10` below `2,5`.
+    pub fn refuse_guesses(&self, plan: &LogicalPlan, state: &SessionState) -> Result<()> {
+        for (_, table) in self.inferred() {
+            for (column, doubt) in &table.doubts {
+                if doubt.obstacle.is_of_spelling()
+                    && self.uses(column)
+                    && guesses(plan, column, state)?
+                {
+                    return plan_err!("{}", why_text(column, doubt, table));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn why_text(column: &str, doubt: &Doubt, table: &Inferred) -> String {
+    let (place, cell) = (&doubt.place, &doubt.place.cell);
+    let why = doubt.obstacle.explain(cell, table.delimiter.is_some());
+    format!("the column {column:?} was kept as written, since {place} has '{cell}', which {why}")
+}
+
+/// Why a CSV file may lack a column.
+fn on_header(name: &str, table: &Inferred, missing: &str) -> Option<String> {
+    let delimiter = char::from(table.delimiter?);
+    let is_name = |cell: &str| cell.trim().to_lowercase() == missing.to_lowercase();
+    if let Some(place) = table.first_words.iter().find(|it| is_name(&it.cell)) {
+        return Some(format!(
+            "{place} has {missing:?}; if that is its header, use CREATE EXTERNAL TABLE ... \
+             OPTIONS ('binfuse.skip_rows' '{}')",
+            place.line - 1
+        ));
+    }
+    let columns = table.schema.fields();
+    let is_unsplit = columns.len() == 1 && columns[0].name().to_lowercase().contains(missing);
+    if is_unsplit {
+        return Some(format!(
+            "'{name}' has no {delimiter:?} in its header; give another delimiter with \
+             CREATE EXTERNAL TABLE ... OPTIONS ('format.delimiter' ...)"
+        ));
+    }
+    let mut later = columns.iter().enumerate().skip(1);
+    (later.all(|(at, column)| *column.name() == unnamed(at)) && !table.first_words.is_empty()).then(
+        || {
+            format!(
+                "the header of '{name}' is {:?}; if that is a title, use CREATE EXTERNAL TABLE ... \
+             OPTIONS ('binfuse.skip_rows' '1')",
+                columns[0].name()
+            )
+        },
+    )
+}
+
+/// Whether a plan needs a meaning for the column of this name.
+fn guesses(plan: &LogicalPlan, name: &str, state: &SessionState) -> Result<bool> {
+    let analyzer = state.analyzer();
+    let plan = analyzer.execute_and_check(plan.clone(), state.config_options(), |_, _| {})?;
+    let is_column = |expr: &Expr| {
+        let column = match expr {
+            Expr::Cast(cast) => cast.expr.try_as_col(),
+            other => other.try_as_col(),
+        };
+        column.is_some_and(|it| it.name.to_lowercase() == name.to_lowercase())
+    };
+    let mut is_found = false;
+    plan.apply_with_subqueries(|node| {
+        for expr in node.expressions() {
+            is_found |= expr.exists(|it| Ok(meaningful_operands(it).into_iter().any(is_column)))?;
+        }
+        Ok(TreeNodeRecursion::Continue)
+    })?;
+    Ok(is_found)
+}
+
+/// Those that are read as numbers, or whose order counts.
+fn meaningful_operands(expr: &Expr) -> Vec<&Expr> {
+    use Operator::{Gt, GtEq, Lt, LtEq};
+    match expr {
+        Expr::Cast(Cast { expr, field }) | Expr::TryCast(TryCast { expr, field })
+            if field.data_type().is_numeric() =>
+        {
+            vec![expr]
+        }
+        Expr::BinaryExpr(it) if matches!(it.op, Lt | LtEq | Gt | GtEq) => vec![&it.left, &it.right],
+        Expr::Between(it) => vec![&it.expr, &it.low, &it.high],
+        Expr::ScalarFunction(call) if SEARCHES.contains(&call.name()) => call.args.iter().collect(),
+        _ => Vec::new(),
+    }
+}
+
+fn missing_column(error: &DataFusionError) -> Option<&Column> {
+    match error.find_root() {
+        DataFusionError::SchemaError(error, _) => match &**error {
+            SchemaError::FieldNotFound { field, .. } => Some(field),
+            _ => None,
+        },
+        _ => None,
+    }
+}
+
+fn is_malformed(error: &DataFusionError) -> bool {
+    chain(error).any(|cause| cause.is::<Malformed>())
+}
+
+/// Whether it may come from decoding a damaged file.
+fn is_of_reading(error: &DataFusionError) -> bool {
+    use datafusion::arrow::error::ArrowError::{CastError, DivideByZero, ParseError};
+    match error.find_root() {
+        DataFusionError::ArrowError(error, _) => match &**error {
+            ParseError(message) => !message.contains("Error parsing"),
+            other => !matches!(other, CastError(_) | DivideByZero),
+        },
+        DataFusionError::ParquetError(_) | DataFusionError::IoError(_) => true,
+        other => other.message().contains("corrupt"),
+    }
+}
+
+/// Whether types from all rows might mend it, which is worth a pass over the files.
+pub fn may_be_about_types(error: &DataFusionError, inputs: &Inputs) -> bool {
+    use DataFusionError::*;
+    if missing_column(error).is_some() {
+        // Only JSON gains columns.
+        return inputs
+            .inferred()
+            .any(|(_, table)| table.delimiter.is_none());
+    }
+    let is_of_output = matches!(error, Context(context, _) if context.starts_with("cannot write"));
+    let is_of_system = matches!(
+        error.find_root(),
+        SQL(..) | Configuration(_) | IoError(_) | ObjectStore(_) | ResourcesExhausted(_)
+    );
+    !is_of_output && !is_of_system && !is_malformed(error)
 }

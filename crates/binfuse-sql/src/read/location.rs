@@ -1,16 +1,22 @@
 //! Which files a path stands for.
 
+use std::collections::HashSet;
 use std::path::{Path, absolute};
+use std::sync::Arc;
 
 use datafusion::catalog::Session;
 use datafusion::common::{GetExt, Result, plan_datafusion_err, plan_err};
 use datafusion::datasource::file_format::file_compression_type::FileCompressionType;
-use datafusion::datasource::listing::ListingTableUrl;
+use datafusion::datasource::listing::{ListingTableUrl, PartitionedFile};
 use futures::TryStreamExt;
 use glob::{MatchOptions, Pattern};
+use object_store::Error::{NotFound, PermissionDenied};
 use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt};
 use url::Url;
 
+use super::keys::Key;
+use super::pipes::Pipe;
+use super::statement;
 use crate::write::upload::UNFINISHED;
 
 const WILDCARDS: [char; 3] = ['*', '?', '['];
@@ -65,11 +71,11 @@ fn is_note(name: &str) -> bool {
     name.starts_with('.') || name.starts_with('_') && !name.contains('=')
 }
 
-/// A file, a folder, or a glob within a folder.
-#[derive(Debug)]
+/// A file, a folder, a glob within a folder, or the copy of a pipe.
 pub(crate) struct Location {
     pub url: ListingTableUrl,
     pub glob: Option<String>,
+    pub pipe: Option<Arc<Pipe>>,
 }
 
 impl Location {
@@ -92,7 +98,17 @@ impl Location {
             _ => ListingTableUrl::parse(place),
         }?;
         let glob = (!glob.is_empty()).then(|| glob.to_owned());
-        Ok(Self { url, glob })
+        Ok(Self {
+            url,
+            glob,
+            pipe: None,
+        })
+    }
+
+    pub fn of_pipe(pipe: Arc<Pipe>) -> Result<Self> {
+        let copy = Self::parse(&pipe.copy()?.to_string_lossy())?;
+        let pipe = Some(pipe);
+        Ok(Self { pipe, ..copy })
     }
 
     /// The names that lead from here to a file.
@@ -100,41 +116,61 @@ impl Location {
         Vec::from_iter(self.url.strip_prefix(&file.location).into_iter().flatten())
     }
 
-    /// The keys of the `key=value` folders that a file is in.
-    pub fn keys<'a>(&'a self, file: &'a ObjectMeta) -> Vec<&'a str> {
+    /// Those of the `key=value` folders that a file is in.
+    pub fn keys(&self, file: &ObjectMeta) -> Vec<Key> {
         let mut folders = self.names(file);
         folders.pop();
-        let keys = folders.into_iter().map_while(|name| name.split_once('='));
-        keys.map(|(key, _)| key).collect()
+        folders.into_iter().filter_map(Key::of).collect()
     }
 
-    /// Its files of every kind, in order.
-    pub async fn list(&self, state: &dyn Session) -> Result<Vec<ObjectMeta>> {
+    /// Its files of every kind, in order. A statement lists them once, however often it asks.
+    pub async fn list(&self, state: &dyn Session) -> Result<Arc<[ObjectMeta]>> {
+        let name = format!("{} {:?}", self.url, self.glob);
+        if let Some(files) = statement::listing(&name) {
+            return Ok(files);
+        }
         let store = state.runtime_env().object_store(&self.url)?;
-        let marker = self.url.prefix().clone().join(UNFINISHED);
-        if self.url.scheme() != "file" && store.head(&marker).await.is_ok() {
-            return plan_err!(
-                "a COPY is replacing it, or was stopped while it did; run that again"
-            );
+        let mut files = self.everything(&*store).await?;
+        let is_marker = |file: &&ObjectMeta| name_of(file) == UNFINISHED;
+        let markers = files.iter().filter(is_marker).map(|it| it.location.clone());
+        let markers = HashSet::from_iter(markers);
+        match &self.glob {
+            Some(glob) => self.retain_matching(&mut files, glob)?,
+            None => {
+                let options = &state.config_options().execution;
+                let is_flat = options.listing_table_ignore_subdirectory;
+                files.retain(|file| self.url.contains(&file.location, is_flat));
+                files.retain(|file| !self.names(file).into_iter().any(is_note));
+            }
         }
-        if let Some(glob) = &self.glob {
-            return self.matching(glob, &*store).await;
-        }
-        let mut files = listed(&self.url, state).await?;
-        files.retain(|file| !self.names(file).into_iter().any(is_note));
+        self.refuse_unfinished(&files, &markers, &*store).await?;
+        files.sort_by(|a, b| a.location.cmp(&b.location));
+        let files: Arc<[_]> = files.into();
+        statement::keep_listing(name, files.clone());
         Ok(files)
     }
 
+    async fn everything(&self, store: &dyn ObjectStore) -> Result<Vec<ObjectMeta>> {
+        let prefix = self.url.prefix();
+        match &self.glob {
+            Some(glob) if !glob.contains('/') && glob != "**" => {
+                return Ok(store.list_with_delimiter(Some(prefix)).await?.objects);
+            }
+            None if !self.url.is_collection() => match store.head(prefix).await {
+                Err(NotFound { .. }) => {}
+                file => return Ok(vec![file?]),
+            },
+            _ => {}
+        }
+        Ok(store.list(Some(prefix)).try_collect().await?)
+    }
+
     /// As in a shell, `*` stays within one name and `**` crosses folders. Notes must be asked for.
-    async fn matching(&self, glob: &str, store: &dyn ObjectStore) -> Result<Vec<ObjectMeta>> {
-        let prefix = Some(self.url.prefix());
-        let mut files: Vec<_> = match glob.contains('/') || glob == "**" {
-            true => store.list(prefix).try_collect().await?,
-            false => store.list_with_delimiter(prefix).await?.objects,
-        };
+    fn retain_matching(&self, files: &mut Vec<ObjectMeta>, glob: &str) -> Result<()> {
         let name = |file: &ObjectMeta| self.names(file).join("/");
-        if let Some(named) = files.iter().find(|file| name(file) == glob) {
-            return Ok(vec![named.clone()]);
+        if files.iter().any(|file| name(file) == glob) {
+            files.retain(|file| name(file) == glob);
+            return Ok(());
         }
         let pattern = Pattern::new(glob).map_err(|error| plan_datafusion_err!("{error}"))?;
         let options = MatchOptions {
@@ -146,79 +182,85 @@ impl Location {
         if !glob.split('/').any(is_note) {
             files.retain(|file| !self.names(file).into_iter().any(is_note));
         }
-        files.sort_by(|a, b| a.location.cmp(&b.location));
-        Ok(files)
+        Ok(())
+    }
+
+    /// Fails if a file is in or below a folder that may hold parts of two runs.
+    async fn refuse_unfinished(
+        &self,
+        files: &[ObjectMeta],
+        markers: &HashSet<object_store::path::Path>,
+        store: &dyn ObjectStore,
+    ) -> Result<()> {
+        for marker in markers {
+            let folder = marker.as_ref().trim_end_matches(UNFINISHED);
+            if files
+                .iter()
+                .any(|it| it.location.as_ref().starts_with(folder))
+            {
+                return unfinished(marker);
+            }
+        }
+        let prefix = self.url.prefix();
+        if self.url.scheme() == "file" || files.iter().any(|file| file.location == *prefix) {
+            return Ok(());
+        }
+        // A COPY may have begun during the listing, or be replacing a folder further up.
+        let mut folder = Vec::from_iter(prefix.parts());
+        loop {
+            let marker = object_store::path::Path::from_iter(folder.clone()).join(UNFINISHED);
+            match store.head(&marker).await {
+                Ok(_) => return unfinished(&marker),
+                // A reader may be allowed only its own partition.
+                Err(NotFound { .. } | PermissionDenied { .. }) => {}
+                Err(error) => return Err(error.into()),
+            }
+            if !folder.pop().is_some_and(|name| name.as_ref().contains('=')) {
+                return Ok(());
+            }
+        }
     }
 
     /// Those of the listed `files` that hold rows, of one kind or of any.
-    pub fn data(&self, mut files: Vec<ObjectMeta>, kind: Option<Kind>) -> Result<Vec<ObjectMeta>> {
-        let is_wanted = |file: &ObjectMeta| kind.is_none() || Kind::of(name_of(file)) == kind;
-        let is_stray = |file: &&ObjectMeta| !is_wanted(file);
-        if let (Some(_), Some(kind), Some(stray)) = (&self.glob, kind, files.iter().find(is_stray))
-        {
-            let (stray, ending) = (&stray.location, kind.ending());
-            return plan_err!("it also matches {stray}; choose with a glob such as *{ending}");
-        }
-        files.retain(is_wanted);
-        let is_truncated = |file: &&ObjectMeta| {
-            file.size == 0 && matches!(file.location.extension(), Some("parquet" | "arrow"))
-        };
-        if let Some(file) = files.iter().find(is_truncated) {
-            return plan_err!("{} is truncated: it has no bytes", file.location);
-        }
-        files.retain(|file| file.size > 0);
-        Ok(files)
-    }
-
-    /// The URLs under which DataFusion finds just these files, and the folders that give `keys`.
-    pub async fn urls(
-        &self,
-        files: &[ObjectMeta],
-        keys: &[&str],
-        state: &dyn Session,
-    ) -> Result<Vec<ListingTableUrl>> {
-        let Some(first) = files.first() else {
-            return Ok(Vec::new());
-        };
-        if let Some(file) = files.iter().find(|file| !self.keys(file).starts_with(keys)) {
-            return plan_err!("{} is not in folders for the keys {keys:?}", file.location);
-        }
-        if self.glob.is_none() {
-            let ending = Pattern::escape(first.location.extension().unwrap_or_default());
-            let without_notes = self.url.clone().with_glob(&format!("[!._]*{ending}"))?;
-            for url in [self.url.clone(), without_notes] {
-                let found = listed(&url, state).await?;
-                let found = found.iter().filter(|file| file.size > 0);
-                if (found.map(|file| &file.location)).eq(files.iter().map(|file| &file.location)) {
-                    return Ok(vec![url]);
+    pub fn data(&self, files: &[ObjectMeta], kind: Option<Kind>) -> Result<Vec<PartitionedFile>> {
+        let mut data = Vec::new();
+        for file in files {
+            if let Some(kind) = kind.filter(|&kind| Kind::of(name_of(file)) != Some(kind)) {
+                if self.glob.is_none() {
+                    continue;
                 }
+                let (stray, ending) = (&file.location, kind.ending());
+                return plan_err!("it also matches {stray}; choose with a glob such as *{ending}");
+            }
+            if file.size == 0 && matches!(file.location.extension(), Some("parquet" | "arrow")) {
+                return plan_err!("{} is truncated: it has no bytes", file.location);
+            }
+            if file.size > 0 {
+                let mut file = PartitionedFile::from(file.clone());
+                if let Some(pipe) = &self.pipe {
+                    file.extensions.insert_arc(pipe.clone());
+                }
+                data.push(file);
             }
         }
-        if !keys.is_empty() {
-            return plan_err!(
-                "a partitioned table needs a folder, not a glob, in which the data has one \
-                 ending and no hidden folder has = in its name"
-            );
-        }
-        let url_of = |file: &ObjectMeta| {
-            let mut url = self.url.get_url().clone();
-            if let Ok(mut names) = url.path_segments_mut() {
-                names.clear().extend(file.location.parts());
-            }
-            ListingTableUrl::try_new(url, None)
-        };
-        files.iter().map(url_of).collect()
+        Ok(data)
     }
+}
+
+fn unfinished(marker: &object_store::path::Path) -> Result<()> {
+    plan_err!(
+        "{marker} shows that a COPY is replacing it, or was stopped while it did; run that again"
+    )
 }
 
 pub(crate) fn name_of(file: &ObjectMeta) -> &str {
     file.location.filename().unwrap_or_default()
 }
 
-async fn listed(url: &ListingTableUrl, state: &dyn Session) -> Result<Vec<ObjectMeta>> {
-    let store = state.runtime_env().object_store(url)?;
-    let files = url.list_all_files(state, &*store, "").await?;
-    let mut files: Vec<_> = files.try_collect().await?;
-    files.sort_by(|a, b| a.location.cmp(&b.location));
-    Ok(files)
+/// What an error calls a file.
+pub(crate) fn shown_name(file: &PartitionedFile) -> String {
+    match file.extension::<Pipe>() {
+        Some(pipe) => pipe.name.clone(),
+        None => file.path().to_string(),
+    }
 }

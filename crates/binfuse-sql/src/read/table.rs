@@ -1,39 +1,43 @@
-//! A table whose files are listed and checked whenever it is read.
+//! A table whose files are listed whenever it is read.
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
-use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::tree_node::TreeNodeRecursion;
-use datafusion::common::{Constraints, Result, TableReference, plan_err};
-use datafusion::datasource::listing::{ListingOptions, ListingTable, ListingTableConfig};
-use datafusion::datasource::physical_plan::FileScanConfig;
-use datafusion::datasource::source::DataSourceExec;
+use datafusion::common::{Constraints, DataFusionError, Result, plan_err};
+use datafusion::datasource::listing::{
+    ListingOptions, ListingTable, ListingTableConfig, ListingTableUrl,
+};
 use datafusion::datasource::{TableType, source_as_provider};
 use datafusion::logical_expr::dml::InsertOp;
 use datafusion::logical_expr::{
-    CreateExternalTable, DdlStatement, Expr, LogicalPlan, TableProviderFilterPushDown,
+    CreateExternalTable, DdlStatement, Expr, LogicalPlan, SortExpr, TableProviderFilterPushDown,
 };
 use datafusion::physical_plan::ExecutionPlan;
-use object_store::ObjectMeta;
 
-use super::columns::Reader;
-use super::location::{Kind, Location};
+use super::scan::{Scan, is_on_keys};
+use super::source::Source;
+use super::text::{Basis, DecimalMark, Inferred, Survey};
+use super::typed;
 
 type Plan = Arc<dyn ExecutionPlan>;
 
 /// The tables of files that a plan reads.
-pub fn scanned(plan: &LogicalPlan) -> Result<Vec<(TableReference, ListingTable)>> {
+pub fn scanned(plan: &LogicalPlan) -> Result<Vec<Arc<Files>>> {
+    Ok(providers(plan)?.into_iter().filter_map(Files::of).collect())
+}
+
+/// The tables of any kind that a plan reads.
+pub fn providers(plan: &LogicalPlan) -> Result<Vec<Arc<dyn TableProvider>>> {
     let mut tables = Vec::new();
     plan.apply_with_subqueries(|node| {
         match node {
             LogicalPlan::Ddl(DdlStatement::CreateView(_)) => return Ok(TreeNodeRecursion::Jump),
-            LogicalPlan::TableScan(scan) => {
-                if let Some(files) = source_as_provider(&scan.source)?.downcast_ref::<Files>() {
-                    tables.push((scan.table_name.clone(), files.table.clone()));
-                }
-            }
+            LogicalPlan::TableScan(scan) => tables.push(source_as_provider(&scan.source)?),
             _ => {}
         }
         Ok(TreeNodeRecursion::Continue)
@@ -41,147 +45,209 @@ pub fn scanned(plan: &LogicalPlan) -> Result<Vec<(TableReference, ListingTable)>
     Ok(tables)
 }
 
-/// Where a table's files are.
-#[derive(Debug)]
-pub(crate) struct Source {
-    name: String,
-    /// At least one, and all in one store.
-    pub locations: Vec<Location>,
-    /// Without one, every file counts.
-    pub kind: Option<Kind>,
+/// The columns that are in a table's files, and where they come from.
+pub enum Columns {
+    Declared(SchemaRef),
+    /// From Parquet or Arrow.
+    Stored(SchemaRef),
+    /// From CSV or JSON. Types from a sample give way, once, to those from all rows.
+    Inferred(Box<Inferred>, OnceLock<Box<Inferred>>),
 }
 
-impl Source {
-    pub fn new(name: &str, locations: Vec<Location>, kind: Option<Kind>) -> Result<Self> {
-        let mut stores = Vec::from_iter(locations.iter().map(|at| at.url.object_store()));
-        stores.dedup();
-        if stores.len() != 1 {
-            return plan_err!("a table's files must all be on disk, or in one bucket");
-        }
-        Ok(Self {
-            name: name.to_owned(),
-            locations,
-            kind,
-        })
-    }
-
-    /// For each location, the files that hold rows.
-    pub async fn files(&self, state: &dyn Session) -> Result<Vec<Vec<ObjectMeta>>> {
-        let mut all = Vec::new();
-        for location in &self.locations {
-            let listed = location.list(state).await?;
-            // A table in a new folder is empty until the first INSERT.
-            let is_new = listed.is_empty()
-                && location.glob.is_none()
-                && (location.url.get_url().to_file_path()).is_ok_and(|path| path.is_dir());
-            let has_empty_files = listed.iter().any(|file| file.size == 0);
-            let files = location.data(listed, self.kind)?;
-            if files.is_empty() && !is_new && !has_empty_files {
-                return plan_err!("no such files");
-            }
-            all.push(files);
-        }
-        Ok(all)
-    }
-}
-
-#[derive(Debug)]
-pub(crate) struct Files {
-    source: Source,
-    /// Has the columns and options, and the place for `INSERT`.
-    pub table: ListingTable,
-    file_schema: SchemaRef,
-    /// The files that gave the columns, in order, unless those were declared.
-    inferred_from: Option<Vec<ObjectMeta>>,
+pub struct Files {
+    pub source: Source,
+    pub columns: Columns,
+    /// The columns that come from the names of folders.
+    pub keys: Vec<FieldRef>,
+    pub order: Vec<Vec<SortExpr>>,
+    pub constraints: Constraints,
+    defaults: HashMap<String, Expr>,
+    definition: Option<String>,
 }
 
 impl Files {
-    pub fn new(
-        source: Source,
-        options: ListingOptions,
-        file_schema: SchemaRef,
-        mut inferred_from: Option<Vec<ObjectMeta>>,
-    ) -> Result<Self> {
-        if let Some(files) = &mut inferred_from {
-            files.sort_by(|a, b| a.location.cmp(&b.location));
-        }
-        let config = ListingTableConfig::new(source.locations[0].url.clone())
-            // The source has chosen the files, whatever their endings.
-            .with_listing_options(options.with_file_extension(""))
-            .with_schema(file_schema.clone());
-        Ok(Self {
+    pub fn of(table: Arc<dyn TableProvider>) -> Option<Arc<Self>> {
+        (table as Arc<dyn std::any::Any + Send + Sync>)
+            .downcast()
+            .ok()
+    }
+
+    fn new(source: Source, columns: Columns, keys: Vec<FieldRef>) -> Self {
+        Self {
             source,
-            table: ListingTable::try_new(config)?,
-            file_schema,
-            inferred_from,
-        })
-    }
-
-    pub fn with_clauses(mut self, command: &CreateExternalTable) -> Self {
-        self.table = (self.table.with_definition(command.definition.clone()))
-            .with_constraints(command.constraints.clone())
-            .with_column_defaults(command.column_defaults.clone());
-        self
-    }
-
-    /// DataFusion's table of the files that are there now.
-    async fn current(&self, state: &dyn Session) -> Result<ListingTable> {
-        let options = self.table.options();
-        let keys = options.table_partition_cols.iter();
-        let keys = Vec::from_iter(keys.map(|(key, _)| key.as_str()));
-        let mut urls = Vec::new();
-        for (location, files) in (self.source.locations.iter()).zip(self.source.files(state).await?)
-        {
-            urls.extend(location.urls(&files, &keys, state).await?);
+            columns,
+            keys,
+            order: Vec::new(),
+            constraints: Constraints::default(),
+            defaults: HashMap::new(),
+            definition: None,
         }
-        let config = ListingTableConfig::new_with_multi_paths(urls)
-            .with_listing_options(options.clone())
-            .with_schema(self.file_schema.clone());
-        let constraints = self.constraints().cloned().unwrap_or_default();
-        Ok(ListingTable::try_new(config)?.with_constraints(constraints))
     }
 
-    /// Checks only the files that are left after partitions have been pruned.
-    async fn check(&self, plan: &Plan, state: &dyn Session) -> Result<()> {
-        let scan = (plan.downcast_ref::<DataSourceExec>())
-            .and_then(|scan| scan.data_source().downcast_ref::<FileScanConfig>());
-        let groups = scan.into_iter().flat_map(|scan| &scan.file_groups);
-        let files = groups.flat_map(|group| group.iter().map(|file| file.object_meta.clone()));
-        let files = Vec::from_iter(files);
-        let format = self.table.options().format.clone();
-        let reader = Reader::new(format, &self.source.locations[0].url, state)?;
-        let inferred_from = self.inferred_from.as_deref();
-        (reader.check(&files, &self.file_schema, inferred_from, state)).await
+    pub fn declared(source: Source, in_files: SchemaRef, keys: &[FieldRef]) -> Self {
+        let keys = keys
+            .iter()
+            .map(|key| Field::clone(key).with_nullable(true).into());
+        Self::new(source, Columns::Declared(in_files), keys.collect())
+    }
+
+    /// A table with the columns of its files, and those of `keys` or else of its folders.
+    pub async fn infer(source: Source, keys: &[String], state: &dyn Session) -> Result<Self> {
+        let files = source.files(&[], state).await?;
+        if files.is_empty() {
+            return plan_err!("it is empty, so its columns are unknown");
+        }
+        let columns = match source.opener(&[], state)? {
+            Some(opener) => {
+                let sample = Survey::new(opener, None)
+                    .read(&files, Basis::Sample)
+                    .await?;
+                Columns::Inferred(sample.infer()?.into(), OnceLock::new())
+            }
+            None => Columns::Stored(typed::infer(&source, &files, state).await?),
+        };
+        let names = match keys {
+            [] => source.keys_of(&files),
+            _ => keys.to_vec(),
+        };
+        let mut table = Self::new(source, columns, Vec::new());
+        let text = DataType::Dictionary(DataType::UInt16.into(), DataType::Utf8.into());
+        for name in names {
+            // Polars keeps the keys in the files as well, where they have their types.
+            if table.schema().column_with_name(&name).is_none() {
+                table.keys.push(Field::new(name, text.clone(), true).into());
+            }
+        }
+        Ok(table)
+    }
+
+    pub fn with_clauses(self, command: &CreateExternalTable) -> Self {
+        Self {
+            order: command.order_exprs.clone(),
+            constraints: command.constraints.clone(),
+            defaults: command.column_defaults.clone(),
+            definition: command.definition.clone(),
+            ..self
+        }
+    }
+
+    pub fn inferred(&self) -> Option<&Inferred> {
+        match &self.columns {
+            Columns::Inferred(first, last) => Some(last.get().unwrap_or(first)),
+            _ => None,
+        }
+    }
+
+    pub fn file_schema(&self) -> &SchemaRef {
+        match &self.columns {
+            Columns::Declared(schema) | Columns::Stored(schema) => schema,
+            Columns::Inferred(first, last) => &last.get().unwrap_or(first).schema,
+        }
+    }
+
+    pub fn is_sampled(&self) -> bool {
+        (self.inferred()).is_some_and(|it| it.reading.basis == Basis::Sample)
+    }
+
+    /// Takes the types from all rows, and tells whether the table is now read in another way.
+    pub async fn settle(&self, state: &dyn Session) -> Result<bool> {
+        let opener = self.source.opener(self.file_schema().fields(), state)?;
+        let (Columns::Inferred(first, last), Some(opener), true) =
+            (&self.columns, opener, self.is_sampled())
+        else {
+            return Ok(false);
+        };
+        let survey = async {
+            let files = self.source.files(&[], state).await?;
+            Survey::new(opener, None)
+                .read(&files, Basis::AllRows)
+                .await?
+                .infer()
+        };
+        let mut all = (survey.await).map_err(|error| self.cannot_read(error))?;
+        // A key that late files hold as well is a column already.
+        let fields = all.schema.fields().iter().cloned();
+        let fields = fields.filter(|it| self.keys.iter().all(|key| key.name() != it.name()));
+        all.schema = Schema::new(Vec::from_iter(fields)).into();
+        let all = last.get_or_init(|| all.into());
+        Ok(all.schema != first.schema || all.reading.spellings != first.reading.spellings)
+    }
+
+    fn cannot_read(&self, error: DataFusionError) -> DataFusionError {
+        error.context(format!("cannot read '{}'", self.source.name))
+    }
+
+    /// The folder that `INSERT` adds to.
+    pub fn url(&self) -> &ListingTableUrl {
+        &self.source.locations[0].url
+    }
+
+    /// DataFusion's table that writes this one's files into a folder.
+    pub fn writer(&self, folder: ListingTableUrl) -> Result<ListingTable> {
+        let text = self.source.text.as_deref();
+        let mut spellings = self
+            .inferred()
+            .into_iter()
+            .flat_map(|it| &it.reading.spellings);
+        if text.is_some_and(|it| it.decimal == Some(DecimalMark::Comma))
+            || spellings.any(|it| it.mark == Some(DecimalMark::Comma))
+            || text
+                .and_then(|it| it.csv.as_ref()?.skip_rows)
+                .is_some_and(|lines| lines > 0)
+        {
+            return plan_err!("INSERT cannot write decimal commas, or lines above a header");
+        }
+        let keys = self
+            .keys
+            .iter()
+            .map(|it| (it.name().clone(), it.data_type().clone()));
+        let options = ListingOptions::new(self.source.format.clone())
+            .with_table_partition_cols(keys.collect())
+            .with_file_sort_order(self.order.clone());
+        let config = ListingTableConfig::new(folder).with_listing_options(options);
+        ListingTable::try_new(config.with_schema(self.file_schema().clone()))
+    }
+}
+
+impl fmt::Debug for Files {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "Files({:?})", self.source.name)
     }
 }
 
 #[async_trait]
 impl TableProvider for Files {
     fn schema(&self) -> SchemaRef {
-        self.table.schema()
+        let in_files = self.file_schema();
+        let fields = Vec::from_iter(in_files.fields().iter().chain(&self.keys).cloned());
+        Schema::new_with_metadata(fields, in_files.metadata().clone()).into()
     }
 
     fn constraints(&self) -> Option<&Constraints> {
-        self.table.constraints()
+        Some(&self.constraints)
     }
 
     fn table_type(&self) -> TableType {
-        self.table.table_type()
+        TableType::Base
     }
 
     fn get_table_definition(&self) -> Option<&str> {
-        self.table.get_table_definition()
+        self.definition.as_deref()
     }
 
     fn get_column_default(&self, column: &str) -> Option<&Expr> {
-        self.table.get_column_default(column)
+        self.defaults.get(column)
     }
 
     fn supports_filters_pushdown(
         &self,
         filters: &[&Expr],
     ) -> Result<Vec<TableProviderFilterPushDown>> {
-        self.table.supports_filters_pushdown(filters)
+        let support = filters.iter().map(|it| match is_on_keys(it, &self.keys) {
+            true => TableProviderFilterPushDown::Exact,
+            false => TableProviderFilterPushDown::Inexact,
+        });
+        Ok(support.collect())
     }
 
     async fn scan(
@@ -191,15 +257,18 @@ impl TableProvider for Files {
         filters: &[Expr],
         limit: Option<usize>,
     ) -> Result<Plan> {
-        let plan = async {
-            let table = self.current(state).await?;
-            let plan = table.scan(state, projection, filters, limit).await?;
-            self.check(&plan, state).await.map(|()| plan)
+        let all = || Vec::from_iter(0..self.schema().fields().len());
+        let scan = Scan {
+            table: self,
+            state,
+            projection: projection.cloned().unwrap_or_else(all),
+            limit: limit.filter(|_| filters.iter().all(|it| is_on_keys(it, &self.keys))),
         };
-        (plan.await).map_err(|error| error.context(format!("cannot read '{}'", self.source.name)))
+        (scan.plan(filters).await).map_err(|error| self.cannot_read(error))
     }
 
     async fn insert_into(&self, state: &dyn Session, rows: Plan, how: InsertOp) -> Result<Plan> {
-        self.table.insert_into(state, rows, how).await
+        let writer = self.writer(self.url().clone())?;
+        writer.insert_into(state, rows, how).await
     }
 }

@@ -3,15 +3,19 @@
 use datafusion::common::{GetExt, Result, plan_err};
 use datafusion::datasource::file_format::file_compression_type::FileCompressionType;
 use datafusion::execution::SessionState;
-use datafusion::sql::parser::{CopyToStatement, Statement};
-use datafusion::sql::sqlparser::ast::Value;
+use datafusion::sql::parser::{CopyToStatement, CreateExternalTable, Statement};
+use datafusion::sql::sqlparser::ast::{DataType, TimezoneInfo, Value};
 
+use crate::read::ZONED_COLUMNS;
 use crate::read::location::{Kind, compression_of, expand_home};
 
 pub fn amend(statement: &mut Statement, state: &SessionState) -> Result<()> {
     match statement {
         Statement::Explain(explain) => amend(&mut explain.statement, state)?,
-        Statement::CreateExternalTable(table) => unquote(&mut table.table_partition_cols),
+        Statement::CreateExternalTable(table) => {
+            unquote(&mut table.table_partition_cols);
+            note_zoned_columns(table);
+        }
         Statement::CopyTo(copy) => {
             unquote(&mut copy.partitioned_by);
             copy.target = expand_home(&copy.target)?;
@@ -27,6 +31,18 @@ pub fn amend(statement: &mut Statement, state: &SessionState) -> Result<()> {
         _ => {}
     }
     Ok(())
+}
+
+fn note_zoned_columns(table: &mut CreateExternalTable) {
+    use TimezoneInfo::{Tz, WithTimeZone};
+    let columns = table.columns.iter().enumerate();
+    let zoned =
+        columns.filter(|(_, it)| matches!(it.data_type, DataType::Timestamp(_, Tz | WithTimeZone)));
+    let positions = Vec::from_iter(zoned.map(|(at, _)| at.to_string()));
+    if !positions.is_empty() && table.options.iter().all(|(key, _)| key != ZONED_COLUMNS) {
+        let positions = Value::SingleQuotedString(positions.join(" "));
+        table.options.push((ZONED_COLUMNS.to_owned(), positions));
+    }
 }
 
 /// The parser leaves the quotes in these names.

@@ -1,8 +1,10 @@
 //! Output that appears whole or not at all, on disk and in S3.
 
 mod clauses;
-mod null_keys;
 mod output;
+mod parquet_types;
+mod replacement;
+mod sink;
 mod staging;
 pub(crate) mod upload;
 

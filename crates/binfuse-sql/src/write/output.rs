@@ -5,41 +5,35 @@
 
 use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatch;
-use datafusion::catalog::TableProvider;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{
     DFSchema, DataFusionError, GetExt, Result, exec_datafusion_err, exec_err,
 };
 use datafusion::datasource::file_format::file_type_to_format;
-use datafusion::datasource::listing::{ListingTable, ListingTableConfig, ListingTableUrl};
+use datafusion::datasource::listing::ListingTableUrl;
 use datafusion::datasource::{provider_as_source, source_as_provider};
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::dml::{CopyTo, DmlStatement, WriteOp};
 use datafusion::logical_expr::{EmptyRelation, LogicalPlan};
 use datafusion::physical_plan::{ExecutionPlan, collect};
-use futures::TryStreamExt;
-use object_store::{ObjectMeta, ObjectStore};
+use object_store::ObjectStore;
+use object_store::path::PathPart;
 
-use super::null_keys::{self, HIVE_NULL, Keys};
+use super::replacement::{self, OURS, Replace, WITHOUT_ROWS};
+use super::sink::{self, Keys};
 use super::staging::{self, Staging};
-use super::upload::{self, UNFINISHED};
+use super::upload;
+use crate::read::keys::HIVE_NULL;
 use crate::read::table::Files;
 
-/// Starts the name of each file that is written into a folder, so that a later run knows which
-/// files it may replace.
-const OURS: &str = "part-binfuse-";
-
-/// Notes that other programs leave, and that go with the files they describe.
-const DISPOSABLE: [&str; 3] = ["_SUCCESS", ".DS_Store", UNFINISHED];
-
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq)]
 enum Change {
     ReplaceFile,
-    ReplaceFolder,
+    ReplaceFolder(Replace),
     AddToFolder,
 }
 
@@ -68,9 +62,10 @@ impl Output {
                 let is_file = copy.partition_by.is_empty()
                     && !url.is_collection()
                     && url.file_extension().is_some();
+                let replace = Replace::take(&mut copy.options, !copy.partition_by.is_empty())?;
                 let change = match is_file {
                     true => Change::ReplaceFile,
-                    false => Change::ReplaceFolder,
+                    false => Change::ReplaceFolder(replace),
                 };
                 let mut output = Self::new(url, change, state).await?;
                 let kept = copy.options.get("execution.keep_partition_by_columns");
@@ -93,6 +88,12 @@ impl Output {
                 let plan = plan.map_children(|_| Ok(Transformed::yes(inner.clone())))?;
                 Ok((plan.data, output))
             }
+            LogicalPlan::Explain(mut explain) => {
+                if let LogicalPlan::Copy(copy) = Arc::make_mut(&mut explain.plan) {
+                    Replace::take(&mut copy.options, !copy.partition_by.is_empty())?;
+                }
+                Ok((LogicalPlan::Explain(explain), None))
+            }
             other => Ok((other, None)),
         }
     }
@@ -101,24 +102,17 @@ impl Output {
         mut insert: DmlStatement,
         state: &SessionState,
     ) -> Result<(LogicalPlan, Option<Self>)> {
-        let provider = source_as_provider(&insert.target)?;
-        let table = provider.downcast_ref::<Files>().map(|files| &files.table);
+        let table = Files::of(source_as_provider(&insert.target)?);
         // DataFusion refuses to insert into a single file.
-        let Some(table) = table.filter(|table| table.table_paths()[0].is_collection()) else {
+        let Some(table) = table.filter(|table| table.url().is_collection()) else {
             return Ok((LogicalPlan::Dml(insert), None));
         };
-        let mut output =
-            Self::new(table.table_paths()[0].clone(), Change::AddToFolder, state).await?;
-        let keys = table.options().table_partition_cols.iter();
-        output.keys = Keys::new(keys.map(|(key, _)| key.clone()).collect(), None, state);
-        let compression = table.options().format.compression_type();
+        let mut output = Self::new(table.url().clone(), Change::AddToFolder, state).await?;
+        let keys = table.keys.iter().map(|key| key.name().clone());
+        output.keys = Keys::new(keys.collect(), None, state);
+        let compression = table.source.format.compression_type();
         output.missing_ending = compression.map(|kind| kind.get_ext()).unwrap_or_default();
-        let schema = table.schema();
-        let in_files = schema.fields().len() - table.options().table_partition_cols.len();
-        let staged = ListingTableConfig::new(output.staged_url()?)
-            .with_listing_options(table.options().clone())
-            .with_schema(Arc::new(schema.project(&Vec::from_iter(0..in_files))?));
-        insert.target = provider_as_source(Arc::new(ListingTable::try_new(staged)?));
+        insert.target = provider_as_source(Arc::new(table.writer(output.staged_url()?)?));
         Ok((LogicalPlan::Dml(insert), Some(output)))
     }
 
@@ -140,8 +134,9 @@ impl Output {
                 missing_ending: String::new(),
                 if_empty: None,
             };
-            // Refuse before the work is done.
-            output.replaced_files().await?;
+            if let Change::ReplaceFolder(replace) = change {
+                replace.check_early(&output.existing_files().await?)?;
+            }
             Ok(output)
         };
         output.await.map_err(|error| cannot_write(&url, error))
@@ -171,13 +166,14 @@ impl Output {
         let format = file_type_to_format(&copy.file_type)?.create(state, &options)?;
         let compression = format.compression_type().map(|kind| kind.get_ext());
         let name = format!(
-            "empty.{}{}",
+            "{WITHOUT_ROWS}{}{}",
             format.get_ext(),
             compression.unwrap_or_default()
         );
         let mut url = self.staged_url()?.get_url().clone();
         if let Ok(mut names) = url.path_segments_mut() {
-            let folders = keys.names.iter().map(|key| format!("{key}={HIVE_NULL}"));
+            let folders = keys.names.iter().map(|key| PathPart::from(key.as_str()));
+            let folders = folders.map(|key| format!("{}={HIVE_NULL}", key.as_ref()));
             names.pop_if_empty().extend(folders).push(&name);
         }
         let kind = copy.file_type.clone();
@@ -185,30 +181,14 @@ impl Output {
         Ok(LogicalPlan::Copy(copy))
     }
 
-    /// What publishing will delete from S3. It fails if that, or the same on disk, would include
-    /// anything but the output of an earlier run.
-    async fn replaced_files(&self) -> Result<Vec<ObjectMeta>> {
-        if self.change != Change::ReplaceFolder {
-            return Ok(Vec::new());
+    /// The paths of the files that are in the output's folder now.
+    async fn existing_files(&self) -> Result<Vec<String>> {
+        match self.url.scheme() {
+            "file" => Ok(as_paths(staging::published_files_in(
+                self.staging.target(),
+            )?)),
+            _ => upload::objects_in(&*self.store, self.url.prefix()).await,
         }
-        if self.url.scheme() == "file" {
-            for file in staging::published_files_in(self.staging.target())? {
-                let names = file.iter().map(|name| name.to_string_lossy());
-                check_replaceable(&names.collect::<Vec<_>>().join("/"))?;
-            }
-            return Ok(Vec::new());
-        }
-        let files: Vec<_> = self
-            .store
-            .list(Some(self.url.prefix()))
-            .try_collect()
-            .await?;
-        // Some programs mark a folder with an empty object.
-        for file in files.iter().filter(|file| file.size > 0) {
-            let names = self.url.strip_prefix(&file.location).into_iter().flatten();
-            check_replaceable(&names.collect::<Vec<_>>().join("/"))?;
-        }
-        Ok(files)
     }
 
     /// Runs the plan that [`Self::stage`] gave, and publishes its files.
@@ -222,9 +202,10 @@ impl Output {
         if let Some(plan) = self.if_empty.take()
             && staging::files_in(self.staging.new_output())?.is_empty()
         {
-            collect(state.create_physical_plan(&plan).await?, state.task_ctx()).await?;
+            let plan = Keys::default().guard(state.create_physical_plan(&plan).await?)?;
+            collect(plan, state.task_ctx()).await?;
         }
-        self.publish().await?;
+        (self.publish().await).map_err(|error| cannot_write(&self.url, error))?;
         Ok(count)
     }
 
@@ -240,28 +221,43 @@ impl Output {
     }
 
     /// Gives the files their final names.
-    async fn publish(self) -> Result<()> {
-        let outcome = async {
-            let (replaced, staged) = (self.replaced_files().await?, self.staging.new_output());
-            if self.change != Change::ReplaceFile {
-                null_keys::rename_folders(staged)?;
-                mark_as_ours(staged, &self.missing_ending)?;
+    async fn publish(&self) -> Result<()> {
+        let staged = self.staging.new_output();
+        if self.change != Change::ReplaceFile {
+            sink::rename_folders(staged, &self.keys.names)?;
+            mark_as_ours(staged, &self.missing_ending)?;
+        }
+        let (store, target) = (&*self.store, self.url.prefix());
+        match (self.url.scheme(), self.change) {
+            (_, Change::ReplaceFolder(replace)) => self.replace_folder(replace).await,
+            ("file", Change::ReplaceFile) => Ok(self.staging.replace_target(&[])?),
+            ("file", Change::AddToFolder) => Ok(self.staging.add_to_target()?),
+            (_, Change::ReplaceFile) => upload::file(store, staged, target).await,
+            (_, Change::AddToFolder) => {
+                upload::add(store, staged, &as_paths(staging::files_in(staged)?), target).await
             }
-            let (store, target) = (&*self.store, self.url.prefix());
-            match (self.url.scheme(), self.change) {
-                ("file", Change::AddToFolder) => Ok(self.staging.add_to_target()?),
-                ("file", _) => Ok(self.staging.replace_target()?),
-                (_, Change::ReplaceFile) => upload::file(store, staged, target).await,
-                (_, Change::AddToFolder) => upload::add(store, staged, target).await,
-                (_, Change::ReplaceFolder) => {
-                    upload::replace(store, staged, target, replaced).await
-                }
-            }
-        };
-        outcome
-            .await
-            .map_err(|error| cannot_write(&self.url, error))
+        }
     }
+
+    async fn replace_folder(&self, replace: Replace) -> Result<()> {
+        let staged = self.staging.new_output();
+        let written = as_paths(staging::files_in(staged)?);
+        let outcome = replace.decide(self.existing_files().await?, &written)?;
+        if !outcome.kept.is_empty() && written.iter().all(|it| replacement::is_without_rows(it)) {
+            return Ok(());
+        }
+        match self.url.scheme() {
+            "file" => Ok(self.staging.replace_target(&outcome.kept)?),
+            _ => upload::replace(&*self.store, staged, &written, self.url.prefix(), outcome).await,
+        }
+    }
+}
+
+/// With `/` between their names, on any system.
+fn as_paths(files: Vec<PathBuf>) -> Vec<String> {
+    let names =
+        |file: &PathBuf| Vec::from_iter(file.iter().map(|it| it.to_string_lossy())).join("/");
+    files.iter().map(names).collect()
 }
 
 fn cannot_write(url: &ListingTableUrl, error: DataFusionError) -> DataFusionError {
@@ -270,24 +266,11 @@ fn cannot_write(url: &ListingTableUrl, error: DataFusionError) -> DataFusionErro
 
 /// The local name for a remote output. It is the same on every run, so that a rerun clears up after
 /// one that was killed.
-fn stand_in(url: &ListingTableUrl) -> std::path::PathBuf {
+fn stand_in(url: &ListingTableUrl) -> PathBuf {
     let mut hasher = DefaultHasher::new();
     url.as_str().trim_end_matches('/').hash(&mut hasher);
     let cache = dirs::cache_dir().unwrap_or_else(std::env::temp_dir);
     cache.join(format!("binfuse/uploads/{:016x}", hasher.finish()))
-}
-
-fn check_replaceable(path: &str) -> Result<()> {
-    let mut names = path.rsplit('/');
-    let file = names.next().unwrap_or_default();
-    let is_partition = |folder: &str| folder.contains('=');
-    match (file.starts_with(OURS) || DISPOSABLE.contains(&file)) && names.all(is_partition) {
-        true => Ok(()),
-        false => exec_err!(
-            "COPY replaces a whole folder, and this one holds {path}, which is not from an \
-             earlier COPY to it; move that away, or choose another folder"
-        ),
-    }
 }
 
 fn mark_as_ours(folder: &Path, ending: &str) -> Result<()> {

@@ -102,9 +102,12 @@ impl Staging {
         &self.new_output
     }
 
-    /// In one step, so that a reader or a crash finds either version whole.
-    pub fn replace_target(&self) -> io::Result<()> {
+    /// In one step, so that a reader or a crash finds either version whole. The files at the `kept`
+    /// paths within a folder are in both.
+    pub fn replace_target(&self, kept: &[String]) -> io::Result<()> {
         let (new, target) = (&self.new_output, &self.target);
+        kept.iter()
+            .try_for_each(|path| self.keep(Path::new(path)))?;
         flush_tree(new)?;
         if let Ok(earlier) = fs::metadata(target) {
             fs::set_permissions(new, earlier.permissions())?;
@@ -118,6 +121,19 @@ impl Staging {
             fs::rename(new, target)?;
         }
         target.parent().map_or(Ok(()), flush)
+    }
+
+    /// Gives the new output a file of the target, as a link if the file system has those.
+    fn keep(&self, file: &Path) -> io::Result<()> {
+        for folder in Vec::from_iter(file.ancestors().skip(1)).into_iter().rev() {
+            let new = self.new_output.join(folder);
+            if !new.exists() {
+                fs::create_dir(&new)?;
+                fs::set_permissions(new, fs::metadata(self.target.join(folder))?.permissions())?;
+            }
+        }
+        let (old, new) = (self.target.join(file), self.new_output.join(file));
+        fs::hard_link(&old, &new).or_else(|_| fs::copy(old, new).map(drop))
     }
 
     pub fn add_to_target(&self) -> io::Result<()> {
@@ -195,6 +211,9 @@ pub fn files_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
 
 /// A full disk may show only here, and a crash must not leave the new name on unwritten data.
 fn flush_tree(path: &Path) -> io::Result<()> {
+    if path.is_symlink() {
+        return Ok(());
+    }
     if path.is_dir() {
         fs::read_dir(path)?.try_for_each(|entry| flush_tree(&entry?.path()))?;
     }

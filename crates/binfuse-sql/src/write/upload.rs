@@ -3,17 +3,19 @@
 //! A multipart upload is invisible until it is completed, so all data is sent before anything
 //! changes. S3 cannot change several objects at once, so a folder is marked while it changes.
 
+use std::collections::HashSet;
 use std::path::{Path as LocalPath, PathBuf};
 
 use datafusion::common::Result;
 use futures::future::join_all;
 use futures::stream::{self, FuturesUnordered};
-use futures::{StreamExt, TryStreamExt};
+use futures::{FutureExt, StreamExt, TryStreamExt};
 use object_store::path::Path;
-use object_store::{MultipartUpload, ObjectMeta, ObjectStore, ObjectStoreExt, PutPayload};
+use object_store::{MultipartUpload, ObjectStore, ObjectStoreExt, PutPayload};
 use tokio::io::AsyncReadExt;
 
-use super::staging::files_in;
+use super::replacement::{Outcome, folder, is_without_rows};
+use crate::read::location::Kind;
 
 /// The empty object that marks a folder which may hold parts of two runs.
 pub(crate) const UNFINISHED: &str = "_UNFINISHED";
@@ -30,8 +32,14 @@ pub(crate) async fn file(store: &dyn ObjectStore, staged: &LocalPath, target: &P
     complete(&mut sent).await
 }
 
-pub(crate) async fn add(store: &dyn ObjectStore, staged: &LocalPath, target: &Path) -> Result<()> {
-    let mut sent = send_all(store, names(staged, target)?).await?;
+/// `files` are paths within the `staged` folder.
+pub(crate) async fn add(
+    store: &dyn ObjectStore,
+    staged: &LocalPath,
+    files: &[String],
+    target: &Path,
+) -> Result<()> {
+    let mut sent = send_all(store, names(staged, files, target)?).await?;
     let outcome = complete(&mut sent).await;
     if outcome.is_err() {
         delete(store, sent.into_iter().map(|(name, _)| name).collect()).await?;
@@ -39,42 +47,91 @@ pub(crate) async fn add(store: &dyn ObjectStore, staged: &LocalPath, target: &Pa
     outcome
 }
 
+/// `files` are paths within the `staged` folder.
 pub(crate) async fn replace(
     store: &dyn ObjectStore,
     staged: &LocalPath,
+    files: &[String],
     target: &Path,
-    replaced: Vec<ObjectMeta>,
+    change: Outcome,
 ) -> Result<()> {
-    let marker = target.clone().join(UNFINISHED);
-    let (old_marker, old_files): (Vec<_>, Vec<_>) = (replaced.into_iter())
-        .map(|file| file.location)
-        .partition(|name| *name == marker);
-    let mut sent = send_all(store, names(staged, target)?).await?;
-    store.put(&marker, PutPayload::new()).await?;
-    let outcome = complete(&mut sent).await;
-    let unwanted = match outcome {
-        Ok(()) => old_files,
-        Err(_) => sent.into_iter().map(|(name, _)| name).collect(),
+    let markers = markers(files, &change, target)?;
+    let old = objects(&change.removed, target)?;
+    let new = objects(files, target)?;
+    let mut sent = send_all(store, names(staged, files, target)?).await?;
+    let published = match mark(store, &markers).await {
+        Ok(()) => complete(&mut sent).await,
+        Err(error) => abort(&mut sent).map(|()| Err(error)).await,
     };
-    delete(store, unwanted).await?;
-    if outcome.is_ok() || old_marker.is_empty() {
-        store.delete(&marker).await?;
+    // The file that has only the columns has the same name in every run, and a marker that an
+    // earlier run left has to stay unless this one succeeds.
+    let (unwanted, markers) = match published {
+        Ok(()) => (&old - &new, markers),
+        Err(_) => (&new - &old, &markers - &old),
+    };
+    let (old_markers, unwanted): (HashSet<_>, _) =
+        (unwanted.into_iter()).partition(|name| name.filename() == Some(UNFINISHED));
+    let cleaned = async {
+        delete(store, unwanted).await?;
+        delete(store, &markers | &old_markers).await
+    };
+    let why =
+        "the folder stays marked as unfinished until this COPY is run again, since a delete failed";
+    (cleaned.await).map_err(|error| error.context(why))?;
+    published
+}
+
+/// One for the whole folder, or one for each folder that changes if others are kept. Only a run that
+/// replaces all that a marker covers may remove it.
+fn markers(files: &[String], change: &Outcome, target: &Path) -> Result<HashSet<Path>> {
+    if change.kept.is_empty() {
+        return Ok(HashSet::from([target.clone().join(UNFINISHED)]));
     }
-    outcome
+    let changed = files
+        .iter()
+        .chain(change.removed.iter().filter(|it| !is_without_rows(it)));
+    let markers = changed.map(|path| format!("{}/{UNFINISHED}", folder(path)));
+    objects(&Vec::from_iter(markers), target)
+}
+
+async fn mark(store: &dyn ObjectStore, markers: &HashSet<Path>) -> Result<()> {
+    for markers in Vec::from_iter(markers).chunks(REQUESTS_AT_ONCE) {
+        let outcomes = join_all(markers.iter().map(|it| store.put(it, PutPayload::new()))).await;
+        outcomes.into_iter().try_for_each(|it| it.map(drop))?;
+    }
+    Ok(())
+}
+
+/// The paths of the objects within a folder, without the empty ones by which some programs mark
+/// a folder.
+pub(crate) async fn objects_in(store: &dyn ObjectStore, target: &Path) -> Result<Vec<String>> {
+    let objects: Vec<_> = store.list(Some(target)).try_collect().await?;
+    let mut paths = Vec::new();
+    for object in &objects {
+        let names = object.location.prefix_match(target).into_iter().flatten();
+        let path = Vec::from_iter(names.map(|name| name.as_ref().to_owned())).join("/");
+        let name = path.rsplit('/').next().unwrap_or_default();
+        let is_partition = name.contains('=') && Kind::of(name).is_none();
+        if object.size > 0 || !(name.is_empty() || is_partition) {
+            paths.push(path);
+        }
+    }
+    Ok(paths)
+}
+
+/// The values in the names of partitions are escaped already.
+fn object(path: &str, target: &Path) -> Result<Path> {
+    Ok(Path::parse(format!("{target}/{path}"))?)
+}
+
+fn objects(paths: &[String], target: &Path) -> Result<HashSet<Path>> {
+    paths.iter().map(|path| object(path, target)).collect()
 }
 
 /// Each staged file and its object.
-fn names(staged: &LocalPath, target: &Path) -> Result<Vec<(PathBuf, Path)>> {
-    let name = |file: PathBuf| {
-        // DataFusion has already escaped the values in the names of partitions.
-        let names = file.iter().map(|name| name.to_string_lossy());
-        let below = names.collect::<Vec<_>>().join("/");
-        Ok((
-            staged.join(&file),
-            Path::parse(format!("{target}/{below}"))?,
-        ))
-    };
-    files_in(staged)?.into_iter().map(name).collect()
+fn names(staged: &LocalPath, files: &[String], target: &Path) -> Result<Vec<(PathBuf, Path)>> {
+    let name = |file: &String| Ok((staged.join(file), object(file, target)?));
+    files.iter().map(name).collect()
 }
 
 type Sent = (Path, Box<dyn MultipartUpload>);
@@ -140,7 +197,7 @@ async fn abort(sent: &mut [Sent]) {
     }
 }
 
-async fn delete(store: &dyn ObjectStore, names: Vec<Path>) -> Result<()> {
+async fn delete(store: &dyn ObjectStore, names: HashSet<Path>) -> Result<()> {
     let deletions = store.delete_stream(stream::iter(names).map(Ok).boxed());
     Ok(deletions.map_ok(drop).try_collect().await?)
 }

@@ -30,6 +30,8 @@ pub(crate) enum Recipe {
     Validity,
     Reversed,
     Permuted,
+    /// With the ids of all the lists of the call.
+    WithoutBlanks(Vec<u64>),
     Floats,
     Moderate,
     WholeParts(DataType),

@@ -36,7 +36,7 @@ pub(crate) struct Lists {
     pub rows: Option<Rows>,
 }
 
-fn check_size(name: &str, items: usize) -> Result<()> {
+pub(super) fn check_size(name: &str, items: usize) -> Result<()> {
     if items <= MAX_ITEMS {
         return Ok(());
     }

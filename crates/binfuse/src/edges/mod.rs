@@ -1,5 +1,6 @@
 //! The lists that functions search and gather from: read, checked, converted and kept.
 
+mod blank_entries;
 mod cache;
 mod counts;
 mod lists;
@@ -11,6 +12,7 @@ mod thresholds;
 
 use std::sync::Arc;
 
+pub(crate) use blank_entries::without_blank_entries;
 pub(crate) use cache::{Cache, Recipe, Source};
 pub(crate) use counts::count_before;
 pub(crate) use lists::Lists;

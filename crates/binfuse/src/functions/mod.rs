@@ -14,6 +14,7 @@ use binfuse_plan::expression::NodeId;
 
 pub(crate) use position::position;
 
+use crate::edges::without_blank_entries;
 use crate::lower::{Lowering, Value};
 use crate::types::element;
 use crate::{Function, Result};
@@ -37,6 +38,10 @@ pub(crate) fn lower(
             faults,
             ..lowering.null(id)
         });
+    };
+    let lists = match function {
+        Function::Lookup(_) | Function::Interp(_) => without_blank_entries(lists)?,
+        _ => lists,
     };
     let result = match function {
         Function::SearchSorted {

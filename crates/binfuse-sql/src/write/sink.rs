@@ -1,7 +1,8 @@
-//! Gives the rows whose partition key is null a folder of their own.
+//! Stands before DataFusion's writer, and gives it only rows that it writes rightly.
 //!
-//! DataFusion writes them under whatever value lies beneath the null. It also refuses Hive's name for
-//! null, which readers know, so they are written under a stand-in and their folders renamed.
+//! DataFusion writes the rows whose partition key is null under whatever value lies beneath the null.
+//! It also refuses Hive's name for null, which readers know, so they are written under a stand-in and
+//! their folders renamed.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -19,10 +20,13 @@ use datafusion::physical_plan::metrics::MetricsSet;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan};
 use futures::{StreamExt, TryStreamExt, stream};
+use object_store::path::PathPart;
+
+use super::parquet_types;
+use crate::read::keys::HIVE_NULL;
 
 type Plan = Arc<dyn ExecutionPlan>;
 
-pub(super) const HIVE_NULL: &str = "__HIVE_DEFAULT_PARTITION__";
 const STAND_IN: &str = "null-0f6c1d52e9b74a38-binfuse";
 
 /// The columns by which an output is partitioned.
@@ -43,21 +47,22 @@ impl Keys {
         }
     }
 
-    /// The same plan, with its writer given no null keys.
+    /// The same plan, with its writer given no null keys, and no types that Parquet lacks.
     pub fn guard(&self, plan: Plan) -> Result<Plan> {
         let guard = |node: Plan| {
             let Some(writer) = node.downcast_ref::<DataSinkExec>() else {
                 return Ok(Transformed::no(node));
             };
-            let sink = Arc::new(Sink(writer.clone(), self.clone()));
+            let sink = Arc::new(Sink {
+                planned: writer.clone(),
+                converting: parquet_types::sink_for(writer.sink()),
+                keys: self.clone(),
+            });
             let (rows, order) = (writer.input().clone(), writer.sort_order().clone());
             let writer: Plan = Arc::new(DataSinkExec::new(rows, sink, order));
             Ok(Transformed::yes(writer))
         };
-        match self.names.is_empty() {
-            true => Ok(plan),
-            false => plan.transform_up(guard).data(),
-        }
+        plan.transform_up(guard).data()
     }
 
     /// The rows of each partition stay in one batch, in their order.
@@ -91,35 +96,68 @@ impl Keys {
     }
 }
 
-pub(super) fn rename_folders(folder: &Path) -> io::Result<()> {
+/// Gives the folders that DataFusion made for `keys` the names that other engines read.
+pub(super) fn rename_folders(folder: &Path, keys: &[String]) -> io::Result<()> {
+    let Some((key, later_keys)) = keys.split_first() else {
+        return Ok(());
+    };
+    let key = PathPart::from(key.as_str());
     for entry in fs::read_dir(folder)?.collect::<io::Result<Vec<_>>>()? {
-        if entry.file_type()?.is_dir() {
-            rename_folders(&entry.path())?;
-            if let Some(key) = entry.file_name().to_string_lossy().strip_suffix(STAND_IN) {
-                fs::rename(entry.path(), folder.join(format!("{key}{HIVE_NULL}")))?;
-            }
+        rename_folders(&entry.path(), later_keys)?;
+        let old = entry.file_name().to_string_lossy().into_owned();
+        let value = old.get(key.as_ref().len() + 1..).unwrap_or_default();
+        let new = format!("{}={}", escape(key.as_ref()), spell(value));
+        if new != old {
+            fs::rename(entry.path(), folder.join(new))?;
         }
     }
     Ok(())
 }
 
+fn spell(value: &str) -> String {
+    match value {
+        STAND_IN => HIVE_NULL.to_owned(),
+        // DuckDB takes the word for null, unless a letter of it is escaped.
+        _ if value.eq_ignore_ascii_case("null") => {
+            format!("%{:02X}{}", value.as_bytes()[0], &value[1..])
+        }
+        _ => escape(value),
+    }
+}
+
+/// DataFusion has escaped all other symbols.
+fn escape(name: &str) -> String {
+    name.replace('=', "%3D")
+}
+
 #[derive(Debug)]
-struct Sink(DataSinkExec, Keys);
+struct Sink {
+    planned: DataSinkExec,
+    /// Takes the place of the planned writer, for other types.
+    converting: Option<Arc<dyn DataSink>>,
+    keys: Keys,
+}
+
+impl Sink {
+    fn writer(&self) -> &dyn DataSink {
+        self.converting.as_deref().unwrap_or(self.planned.sink())
+    }
+}
 
 impl DisplayAs for Sink {
     fn fmt_as(&self, how: DisplayFormatType, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.sink().fmt_as(how, formatter)
+        self.writer().fmt_as(how, formatter)
     }
 }
 
 #[async_trait]
 impl DataSink for Sink {
     fn metrics(&self) -> Option<MetricsSet> {
-        self.0.sink().metrics()
+        self.writer().metrics()
     }
 
     fn schema(&self) -> &SchemaRef {
-        self.0.sink().schema()
+        self.planned.sink().schema()
     }
 
     async fn write_all(
@@ -127,11 +165,16 @@ impl DataSink for Sink {
         rows: SendableRecordBatchStream,
         task: &Arc<TaskContext>,
     ) -> Result<u64> {
-        let (schema, keys) = (rows.schema(), self.1.clone());
+        let (mut schema, keys) = (rows.schema(), self.keys.clone());
+        let mut rows = rows.boxed();
+        if let Some(writer) = &self.converting {
+            schema = writer.schema().clone();
+            rows = rows.map(|batch| parquet_types::convert(&batch?)).boxed();
+        }
         let rows = (rows.map(move |batch| keys.split(batch?)))
             .map_ok(|batches| stream::iter(batches).map(Ok))
             .try_flatten();
         let rows = Box::pin(RecordBatchStreamAdapter::new(schema, rows));
-        self.0.sink().write_all(rows, task).await
+        self.writer().write_all(rows, task).await
     }
 }
