@@ -1,0 +1,203 @@
+"""Files make the round trip with DuckDB, Polars and PyArrow, and no value changes on the way."""
+
+import csv
+import json
+import random
+from datetime import UTC, date, datetime, time
+from decimal import Decimal
+
+import duckdb
+import polars as pl
+import pyarrow as pa
+import pyarrow.dataset as ds
+import pyarrow.parquet as pq
+import pytest
+
+import binfuse
+
+AWKWARD = [
+    *["AT&T", "10:30", "me@x.org", ">= 5", "a=b", "a/b", "a\\b", "50%", "%41", "a b", " a", "a+b"],
+    *["it's", '"q"', "#1", "a?b", "*", "[0, 1)", "..", "é日本", "a\nb", "NULL", "007", None],
+]
+KEYS = {
+    "text": pa.array(AWKWARD),
+    "integer": pa.array([1, -20, 2**53 + 1, None]),
+    "unsigned": pa.array([0, 255, None], pa.uint8()),
+    "float": pa.array([0.5, -2.0, 1e-7, None]),
+    "boolean": pa.array([True, False, None]),
+    "date": pa.array([date(2024, 2, 29), date(1969, 12, 31), None]),
+}
+SQL_TYPES = {
+    "text": "VARCHAR",
+    "integer": "BIGINT",
+    "unsigned": "TINYINT UNSIGNED",
+    "float": "DOUBLE",
+    "boolean": "BOOLEAN",
+    "date": "DATE",
+}
+NOON = datetime(2024, 5, 1, 12, 0, 1)
+VALUES = {
+    "int8": pa.array([-128, None], pa.int8()),
+    "uint64": pa.array([2**64 - 1, None], pa.uint64()),
+    "float32": pa.array([0.5, None], pa.float32()),
+    "float64": pa.array([0.1, None]),
+    "decimal": pa.array([Decimal("12345678901234567890.12"), None], pa.decimal128(38, 2)),
+    "boolean": pa.array([True, None]),
+    "text": pa.array(["é", None]),
+    "category": pa.array(["a", None]).dictionary_encode(),
+    "binary": pa.array([b"\xff", None]),
+    "date32": pa.array([NOON.date(), None]),
+    "date64": pa.array([NOON.date(), None], pa.date64()),
+    "time_s": pa.array([time(12, 0, 1), None], pa.time32("s")),
+    "time_us": pa.array([time(12, 0, 1, 5), None], pa.time64("us")),
+    **{unit: pa.array([NOON, None], pa.timestamp(unit)) for unit in ["s", "ms", "us", "ns"]},
+    "instant": pa.array([NOON.replace(tzinfo=UTC), None], pa.timestamp("s", "UTC")),
+    "list": pa.array([[NOON], None], pa.list_(pa.timestamp("s"))),
+    "struct": pa.array([{"at": NOON}, None], pa.struct([("at", pa.timestamp("s"))])),
+}
+
+
+def rows(query, **tables):
+    return pa.table(binfuse.sql(query, **tables)).to_pylist()
+
+
+def keyed(kind):
+    return pa.table({"x": range(len(KEYS[kind])), "k": KEYS[kind]})
+
+
+def hive(key_type):
+    return ds.partitioning(pa.schema([("k", key_type)]), flavor="hive")
+
+
+def write_binfuse(table, folder):
+    binfuse.sql(f"COPY t TO '{folder}/' STORED AS PARQUET PARTITIONED BY (k)", t=table)
+
+
+def write_duckdb(table, folder):
+    duckdb.connect().from_arrow(table).write_parquet(str(folder), partition_by=["k"])
+
+
+def write_polars(table, folder):
+    pl.DataFrame(table).write_parquet(folder, partition_by="k")
+
+
+def write_pyarrow(table, folder):
+    ds.write_dataset(table, folder, format="parquet", partitioning=hive(table["k"].type))
+
+
+def read_duckdb(folder, key_type, key):
+    connection = duckdb.connect()
+    sql_type = connection.from_arrow(pa.table({"k": pa.array([], key_type)})).types[0]
+    files = f"read_parquet('{folder}/*/*.parquet', hive_types = {{'k': '{sql_type}'}})"
+    query = f"SELECT * FROM {files} WHERE k IS NOT DISTINCT FROM ?"
+    return connection.execute(query, [key]).to_arrow_table().to_pylist()
+
+
+def read_polars(folder, key_type, key):
+    schema = pl.DataFrame(pa.table({"k": pa.array([], key_type)})).schema
+    frame = pl.scan_parquet(folder, hive_partitioning=True, hive_schema=schema)
+    return frame.filter(pl.col("k").eq_missing(key)).collect().to_dicts()
+
+
+def read_pyarrow(folder, key_type, key):
+    k = ds.field("k")
+    matches = k.is_null() if key is None else k == pa.scalar(key, key_type)
+    return ds.dataset(folder, partitioning=hive(key_type)).to_table(filter=matches).to_pylist()
+
+
+READERS = [read_duckdb, read_polars, read_pyarrow]
+
+
+def matching(key):
+    return "k IS NULL" if key is None else "k = '{}'".format(str(key).replace("'", "''"))
+
+
+@pytest.mark.parametrize("kind", KEYS)
+@pytest.mark.parametrize("read", READERS)
+def test_other_engines_find_each_key(tmp_path, read, kind):
+    write_binfuse(keyed(kind), tmp_path / "out")
+    for row in keyed(kind).to_pylist():
+        assert read(tmp_path / "out", KEYS[kind].type, row["k"]) == [row]
+
+
+@pytest.mark.parametrize("kind", KEYS)
+@pytest.mark.parametrize("write", [write_binfuse, write_duckdb, write_polars, write_pyarrow])
+def test_each_key_of_other_engines_is_found(tmp_path, write, kind):
+    folder = tmp_path / "in"
+    write(keyed(kind), folder)
+    declared = f"""CREATE EXTERNAL TABLE t (x BIGINT, k {SQL_TYPES[kind]})
+                   STORED AS PARQUET PARTITIONED BY (k) LOCATION '{folder}/'"""
+    for row in keyed(kind).to_pylist():
+        assert rows(f"{declared}; SELECT * FROM t WHERE {matching(row['k'])}") == [row]
+        if kind == "text":
+            assert rows(f"SELECT * FROM '{folder}/' WHERE {matching(row['k'])}") == [row]
+
+
+@pytest.mark.parametrize("read", READERS)
+def test_other_engines_read_every_type(tmp_path, read):
+    table = pa.table(VALUES | {"k": ["a", "a"]})
+    write_binfuse(table, tmp_path / "out")
+    assert read(tmp_path / "out", pa.string(), "a") == table.to_pylist()
+
+
+@pytest.mark.parametrize("write", [write_binfuse, write_duckdb, write_polars, write_pyarrow])
+def test_every_type_of_other_engines_is_read(tmp_path, write):
+    # Polars reads Arrow's date64 as a time.
+    table = pa.table(VALUES | {"k": ["a", "a"]}).drop_columns("date64")
+    write(table, tmp_path / "in")
+    assert rows(f"SELECT * FROM '{tmp_path}/in/' WHERE k = 'a'") == table.to_pylist()
+
+
+def test_times_of_csv_are_times_in_parquet(tmp_path):
+    (tmp_path / "a.csv").write_text("at\n2024-05-01 12:00:01\n")
+    binfuse.sql(f"COPY (SELECT * FROM '{tmp_path}/a.csv') TO '{tmp_path}/a.parquet'")
+    assert duckdb.sql(f"FROM '{tmp_path}/a.parquet'").fetchall() == [(NOON,)]
+    assert pq.read_table(tmp_path / "a.parquet").to_pylist() == [{"at": NOON}]
+
+
+def test_files_are_matched_by_name(tmp_path):
+    (tmp_path / "a.csv").write_text("id,kg\n1,20\n")
+    (tmp_path / "b.csv").write_text("kg,id\n40,3\n")
+    found = rows(f"SELECT * FROM '{tmp_path}/' ORDER BY id")
+    assert found == [{"id": 1, "kg": 20}, {"id": 3, "kg": 40}]
+
+
+def test_a_backfill_keeps_the_other_days(tmp_path):
+    write_binfuse(pa.table({"x": [1, 2], "k": ["mon", "tue"]}), tmp_path)
+    day = pa.table({"x": [20], "k": ["tue"]})
+    with pytest.raises(ValueError, match="does not write k=mon/"):
+        write_binfuse(day, tmp_path)
+    options = "OPTIONS ('binfuse.replace' 'partitions')"
+    binfuse.sql(f"COPY t TO '{tmp_path}/' STORED AS PARQUET PARTITIONED BY (k) {options}", t=day)
+    assert rows(f"SELECT x FROM '{tmp_path}/' ORDER BY x") == [{"x": 1}, {"x": 20}]
+
+
+def random_rows(seed):
+    draw = random.Random(seed)
+    for _ in range(30_000):
+        yield {
+            "integer": draw.randrange(-(2**63), 2**63) >> draw.randrange(64),
+            "long": draw.randrange(2**128),
+            "printed": draw.uniform(-1, 1) * 10 ** draw.randrange(-30, 30),
+            "rounded": round(draw.uniform(-1e6, 1e6), draw.randrange(9)),
+            "text": "x" + "".join(draw.choices('a ,;"\n\r\\é{}\t|', k=draw.randrange(9))),
+        }
+
+
+@pytest.mark.parametrize("delimiter", ",;\t|")
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+def test_what_python_writes_as_csv_is_read_unchanged(tmp_path, delimiter, quoting):
+    written = list(random_rows(ord(delimiter) + quoting))
+    with open(tmp_path / "a.csv", "w", newline="") as file:
+        writer = csv.DictWriter(file, list(written[0]), delimiter=delimiter, quoting=quoting)
+        writer.writeheader()
+        writer.writerows(written)
+    assert rows(f"SELECT * FROM '{tmp_path}/a.csv'") == written
+
+
+@pytest.mark.parametrize("is_array", [False, True])
+def test_what_python_writes_as_json_is_read_unchanged(tmp_path, is_array):
+    written = list(random_rows(is_array))
+    text = json.dumps(written, indent=1) if is_array else "\n".join(map(json.dumps, written))
+    (tmp_path / "a.json").write_text(text)
+    assert rows(f"SELECT * FROM '{tmp_path}/a.json'") == written
