@@ -18,6 +18,8 @@ use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 
+use crate::read::table::Files;
+
 /// Starts one reading of a table.
 pub type Reading = Box<dyn Fn() -> BoxStream<'static, Result<RecordBatch>> + Send + Sync>;
 
@@ -107,13 +109,17 @@ pub fn slices(batch: RecordBatch, size: usize) -> impl Iterator<Item = RecordBat
         .map(move |start| batch.slice(start, size.min(rows - start)))
 }
 
-/// A query that only selects and filters a stream is not dealt out among the cores. So its rows keep
-/// their order, and a `LIMIT` reads no further than it must.
+/// A query that only selects and filters a stream, CSV or JSON is not dealt out among the cores. So its
+/// rows keep their order, and a `LIMIT` reads no further than it must.
 pub(crate) fn keep_order(state: &mut SessionState, plan: &LogicalPlan) -> Result<()> {
     use LogicalPlan::*;
     let search = plan.apply_with_subqueries(|node| {
         let is_plain = match node {
-            TableScan(scan) => source_as_provider(&scan.source)?.is::<StreamedTable>(),
+            TableScan(scan) => {
+                let table = source_as_provider(&scan.source)?;
+                let files = table.downcast_ref::<Files>();
+                table.is::<StreamedTable>() || files.is_some_and(|it| it.source.text.is_some())
+            }
             _ => matches!(
                 node,
                 Projection(_) | Filter(_) | Limit(_) | SubqueryAlias(_) | Copy(_)

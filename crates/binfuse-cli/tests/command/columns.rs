@@ -244,7 +244,7 @@ fn json_keeps_its_numbers_and_its_nesting() {
             .run_with(&["--format", "nd-json"], "SELECT * FROM 'a.json'")
             .rows(),
         r#"{"big":-9223372036854775809,"n":9223372036854775809,"s":{"a":"é","b":[1.0,null]}}
-{"n":1,"s":{"b":[2.5]}}
+{"big":null,"n":1,"s":{"a":null,"b":[2.5]}}
 "#
     );
 }

@@ -105,7 +105,7 @@ impl Inputs {
         const MAX_COLUMNS: usize = 3;
         let message = error.find_root().message().to_lowercase();
         if is_malformed(error)
-            || !["utf8", "text", "string"]
+            || !["utf8", "text", "string", "parsing"]
                 .iter()
                 .any(|it| message.contains(it))
         {

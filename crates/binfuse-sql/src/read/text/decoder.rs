@@ -27,7 +27,7 @@ pub struct Decoder {
     pub names: Vec<String>,
     /// The wanted columns, and then those that are only checked.
     read: Vec<usize>,
-    output: SchemaRef,
+    pub output: SchemaRef,
 }
 
 impl Decoder {

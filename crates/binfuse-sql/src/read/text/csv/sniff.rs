@@ -42,7 +42,7 @@ pub fn choose(text: &str, options: &CsvOptions, expected: &[String]) -> (Dialect
     let is_one_column = !options.has_header && expected.len() == 1;
     if !is_table(&rows, options)
         && !is_one_column
-        && let Some(sniffed) = sniff(text, &rows, options)
+        && let Some(sniffed) = sniff(text, options)
     {
         (dialect.delimiter, proposed) = sniffed;
         rows = first_rows(text, dialect);
@@ -89,13 +89,19 @@ fn is_table(rows: &[Row], options: &CsvOptions) -> bool {
 }
 
 /// The delimiter, and the rows above the table.
-fn sniff(text: &str, rows: &[Row], options: &CsvOptions) -> Option<(u8, usize)> {
-    let mut sample = Vec::new();
-    for row in rows {
-        let line =
-            text[row.start..row.end].trim_matches(options.dialect.line_ends().map(char::from));
-        sample.extend(line.bytes().chain([b'\n']));
-    }
+fn sniff(text: &str, options: &CsvOptions) -> Option<(u8, usize)> {
+    let Dialect { comment, quote, .. } = options.dialect;
+    let lines = text.split(options.dialect.line_ends().map(char::from));
+    let lines = lines.filter(|it| !trim(it).is_empty() && it.bytes().next() != comment);
+    // csv-nose sees a quote only straight after a delimiter.
+    let (spaced, quote) = (
+        format!(" {}", char::from(quote)),
+        char::from(quote).to_string(),
+    );
+    let lines = lines
+        .take(SAMPLE_ROWS)
+        .map(|it| it.replace(&spaced, &quote) + "\n");
+    let mut sample = lines.collect::<String>().into_bytes();
     let mut sniffer = Sniffer::new();
     sniffer.sample_size(SampleSize::All);
     if options.is_delimiter_declared {
@@ -134,24 +140,28 @@ fn title_rows(rows: &[Row], proposed: usize, expected: &[String]) -> usize {
     let padded = rows.iter().take_while(|row| row.has_only_a_first_cell());
     let candidates = [padded.count(), proposed].into_iter();
     let mut candidates = candidates.filter(|&count| count > 0 && count < rows.len());
-    let is_title = |&count: &usize| {
-        let (title, header) = (&rows[..count], &rows[count]);
-        let is_narrower = title.iter().all(|row| row.filled() < header.filled());
-        let is_set_off = title[count - 1].filled() == 0 && count > 1
-            || (title.iter()).all(|row| row.cells[0].starts_with('#') || row.cells[0] == "sep=");
-        let has_names = |row: &Row| !expected.is_empty() && has_all(row, expected);
-        is_narrower
-            && !has_names(&rows[0])
-            && (is_set_off || has_names(header) || heads_numbers(header, &rows[count + 1..]))
-    };
-    candidates.find(is_title).unwrap_or(0)
+    let title = candidates.find(|&count| is_title(&rows[..count], &rows[count..], expected));
+    title.unwrap_or(0)
 }
 
+/// Two of three signs will do: the rows are narrower than the table, they are set off from it, and
+/// it starts with a header.
+fn is_title(title: &[Row], table: &[Row], expected: &[String]) -> bool {
+    let is_narrower = title.iter().all(|row| row.filled() < table[0].filled());
+    let is_set_off = matches!(title, [_, .., last] if last.filled() == 0 && is_narrower)
+        || (title.iter()).all(|row| row.cells[0].starts_with('#') || row.cells[0] == "sep=");
+    let has_header = has_all(&table[0], expected) || heads_numbers(&table[0], &table[1..]);
+    let signs = [is_narrower, is_set_off, has_header];
+    signs.iter().filter(|&&sign| sign).count() >= 2 && !has_all(&title[0], expected)
+}
+
+/// Whether a row has the table's columns, if those are known.
 fn has_all(row: &Row, names: &[String]) -> bool {
     let cells: HashSet<_> = row.cells.iter().map(|it| it.to_lowercase()).collect();
-    names
-        .iter()
-        .all(|name| cells.contains(&name.to_lowercase()))
+    !names.is_empty()
+        && names
+            .iter()
+            .all(|name| cells.contains(&name.to_lowercase()))
 }
 
 pub fn starts_as_number(cell: &str) -> bool {
