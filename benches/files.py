@@ -2,8 +2,8 @@
 
     cargo build --release && python benches/files.py target/release/binfuse [ROWS]
 
-The command's times include starting its process, and flushing its output to the disk. The rivals run
-in this process, and do neither. All write Parquet with zstd at level 3.
+The command's times include starting its process, and flushing its output to the disk. The rivals
+run in this process, and do neither. All write Parquet with zstd at level 3.
 """
 
 import os
@@ -44,7 +44,9 @@ def ours(command: str, statement: str) -> Work:
 
 def scan(path: Path) -> pl.LazyFrame:
     """All engines read the times of CSV as times."""
-    return pl.scan_csv(path, try_parse_dates=True) if path.suffix == ".csv" else pl.scan_ndjson(path)
+    return (
+        pl.scan_csv(path, try_parse_dates=True) if path.suffix == ".csv" else pl.scan_ndjson(path)
+    )
 
 
 def first_row(command: str, path: Path) -> dict[str, Work]:

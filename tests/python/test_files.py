@@ -57,8 +57,8 @@ VALUES = {
 }
 
 
-def rows(query, **tables):
-    return pa.table(binfuse.sql(query, **tables)).to_pylist()
+def rows(query, **parameters):
+    return pa.table(binfuse.sql(query, parameters)).to_pylist()
 
 
 def keyed(kind):
@@ -90,7 +90,7 @@ def read_duckdb(folder, key_type, key):
     sql_type = connection.from_arrow(pa.table({"k": pa.array([], key_type)})).types[0]
     files = f"read_parquet('{folder}/*/*.parquet', hive_types = {{'k': '{sql_type}'}})"
     query = f"SELECT * FROM {files} WHERE k IS NOT DISTINCT FROM ?"
-    return connection.execute(query, [key]).to_arrow_table().to_pylist()
+    return connection.sql(query, params=[key]).to_arrow_table().to_pylist()
 
 
 def read_polars(folder, key_type, key):
@@ -106,10 +106,6 @@ def read_pyarrow(folder, key_type, key):
 
 
 READERS = [read_duckdb, read_polars, read_pyarrow]
-
-
-def matching(key):
-    return "k IS NULL" if key is None else "k = '{}'".format(str(key).replace("'", "''"))
 
 
 @pytest.mark.parametrize("kind", KEYS)
@@ -128,9 +124,10 @@ def test_each_key_of_other_engines_is_found(tmp_path, write, kind):
     declared = f"""CREATE EXTERNAL TABLE t (x BIGINT, k {SQL_TYPES[kind]})
                    STORED AS PARQUET PARTITIONED BY (k) LOCATION '{folder}/'"""
     for row in keyed(kind).to_pylist():
-        assert rows(f"{declared}; SELECT * FROM t WHERE {matching(row['k'])}") == [row]
+        matches = "k IS NULL" if row["k"] is None else "k = $k"
+        assert rows(f"{declared}; SELECT * FROM t WHERE {matches}", k=row["k"]) == [row]
         if kind == "text":
-            assert rows(f"SELECT * FROM '{folder}/' WHERE {matching(row['k'])}") == [row]
+            assert rows(f"SELECT * FROM '{folder}/' WHERE {matches}", k=row["k"]) == [row]
 
 
 @pytest.mark.parametrize("read", READERS)
@@ -160,6 +157,11 @@ def test_files_are_matched_by_name(tmp_path):
     (tmp_path / "b.csv").write_text("kg,id\n40,3\n")
     found = rows(f"SELECT * FROM '{tmp_path}/' ORDER BY id")
     assert found == [{"id": 1, "kg": 20}, {"id": 3, "kg": 40}]
+
+
+def test_a_late_value_widens_its_column(tmp_path):
+    (tmp_path / "a.csv").write_text("x\n" + "1\n" * 1_000_000 + "0.5\n")
+    assert rows(f"SELECT sum(x / 2) AS half FROM '{tmp_path}/a.csv'") == [{"half": 500_000.25}]
 
 
 def test_a_backfill_keeps_the_other_days(tmp_path):

@@ -18,6 +18,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use crate::compat::decimal_literals::Spellings;
 use crate::compat::expression_names;
 use crate::prepared::PreparedStatements;
+use crate::read::Delivery;
 use crate::{Parameters, Statement, compat, memory, parameters, read, stores, streams, write};
 
 /// The stack that a thread needs to run a session. DataFusion recurses over expressions, and
@@ -100,7 +101,7 @@ impl Session {
     where
         F: Future<Output = Result<SendableRecordBatchStream>>,
     {
-        read::run_statement(&self.ctx, attempt).await
+        read::run_statement(&self.ctx, Delivery::Streamed, attempt).await
     }
 
     /// Runs a statement to its end, and gives the rows of each partition in turn. So a query that
@@ -110,8 +111,11 @@ impl Session {
         statement: &Statement,
         parameters: &Parameters,
     ) -> Result<SendableRecordBatchStream> {
-        let plan = self.plan(statement, parameters).await?;
-        self.prepare(plan).await?.finish().await
+        let attempt = || async {
+            let plan = self.plan(statement, parameters).await?;
+            self.prepare(plan).await?.finish().await
+        };
+        read::run_statement(&self.ctx, Delivery::Whole, attempt).await
     }
 
     /// The logical plan of a statement. `PREPARE` and `DEALLOCATE` take effect here.

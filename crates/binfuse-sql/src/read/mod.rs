@@ -21,6 +21,6 @@ mod typed;
 
 pub(crate) use advice::advice;
 pub(crate) use paths::{ZONED_COLUMNS, read_paths_as_tables};
-pub(crate) use statement::{check_plan, open_tables, run_statement};
+pub(crate) use statement::{Delivery, check_plan, open_tables, run_statement};
 pub(crate) use table::scanned;
 pub(crate) use text::choice;

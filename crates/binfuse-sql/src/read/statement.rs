@@ -29,6 +29,15 @@ use crate::failure;
 /// A result that is larger waits for a pass over its files, so that it can be streamed.
 const MAX_HELD_BYTES: usize = 16 << 20;
 
+/// How far a statement has run when it gives its rows.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Delivery {
+    /// Up to the first of them.
+    Streamed,
+    /// To its end.
+    Whole,
+}
+
 tokio::task_local! {
     static READS: Arc<Mutex<Reads>>;
 }
@@ -140,13 +149,14 @@ async fn settle(inputs: &Inputs, state: &SessionState) -> Result<bool> {
 /// statement's files have to do with it, for [`advice`](super::advice).
 pub async fn run_statement<F>(
     ctx: &SessionContext,
+    delivery: Delivery,
     attempt: impl Fn() -> F,
 ) -> Result<SendableRecordBatchStream>
 where
     F: Future<Output = Result<SendableRecordBatchStream>>,
 {
     let reads = Arc::<Mutex<Reads>>::default();
-    let run = READS.scope(reads.clone(), with_right_types(ctx, attempt));
+    let run = READS.scope(reads.clone(), with_right_types(ctx, delivery, attempt));
     let outcome = failure::catch_panic(run).await;
     let inputs = std::mem::take(&mut lock(&reads).inputs);
     let rows = outcome.map_err(|error| inputs.advise(error))?;
@@ -160,6 +170,7 @@ where
 
 async fn with_right_types<F>(
     ctx: &SessionContext,
+    delivery: Delivery,
     attempt: impl Fn() -> F,
 ) -> Result<SendableRecordBatchStream>
 where
@@ -171,6 +182,7 @@ where
         return outcome;
     }
     let outcome = match outcome {
+        Ok(rows) if delivery == Delivery::Whole => return Ok(rows),
         Ok(rows) => hold_back(rows).await,
         Err(error) => Err(error),
     };
