@@ -32,15 +32,15 @@ pub(crate) fn udwf() -> WindowUDF {
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
-struct WindowWeight {
+pub(crate) struct WindowWeight {
     signature: Signature,
     /// The session's, in a query's own copy. A window function sees no settings when it runs.
-    placement: Unkeyed<Option<Placement>>,
+    pub placement: Unkeyed<Option<Placement>>,
     is_bound: bool,
 }
 
 impl WindowWeight {
-    fn new(placement: Option<Placement>) -> Self {
+    pub(crate) fn new(placement: Option<Placement>) -> Self {
         Self {
             signature: ENTRY.signature(),
             is_bound: placement.is_some(),

@@ -1,4 +1,5 @@
-//! A scheduler and two executors, as processes on loopback.
+//! A scheduler and two executors, as processes on loopback. The Python tests add faults and random
+//! queries.
 
 use std::fs::{self, File};
 use std::net::TcpStream;
@@ -99,14 +100,17 @@ fn queries_give_the_local_answer() {
         );
         assert_eq!(cluster.run(&explain).rows().contains("fused("), fuse);
     }
-    assert!(!place.files("first").is_empty() && !place.files("second").is_empty());
+    for log in ["first.log", "second.log"] {
+        assert!(place.read(log).contains("Finished task"));
+    }
+    wait_until(|| place.files("first").is_empty() && place.files("second").is_empty());
 
     let target = ("out/", "STORED AS ARROW PARTITIONED BY (part)");
     cluster.gives_the_local_answer(&(copy(&rows(10), target) + &total(target)));
     let before = place.contents("out");
     cluster
         .run(&copy(FAILING, target))
-        .fails_with(&["on the cluster", "DivideByZero"]);
+        .fails_with(&["on the cluster", "Divide by zero"]);
     assert_eq!(place.contents("out"), before);
 }
 
@@ -151,6 +155,17 @@ fn what_ballista_would_drop_is_restored_or_refused() {
         "SET datafusion.execution.time_zone = 'Asia/Tokyo';
          SELECT date_part('hour', to_timestamp(value)) FROM range(2)",
     );
+    cluster.gives_the_local_answer(
+        "SELECT count(*) FROM range(DATE '2024-01-01', DATE '2024-02-01', INTERVAL '1 day');
+         SELECT count(*) FROM range(0);
+         SELECT value, rank() OVER (PARTITION BY value) FROM range(5, 0, -1) ORDER BY value DESC",
+    );
+    cluster.gives_the_local_answer(
+        "SET datafusion.execution.batch_size = 2;
+         SELECT x, count(*) OVER w AS a, last_value(part * 0) OVER w AS b FROM 'in.csv.gz'
+         WINDOW w AS (ORDER BY nullif(part, 0) RANGE BETWEEN 1 PRECEDING AND 1 PRECEDING)
+         ORDER BY x",
+    );
     fs::copy(place.path("in.csv.gz"), place.path("in.dat")).unwrap();
     place.write("bars.csv", "x|1|2|");
     let external = |file, options| {
@@ -179,6 +194,41 @@ fn what_ballista_would_drop_is_restored_or_refused() {
 }
 
 #[test]
+fn every_branch_of_a_union_gives_its_rows() {
+    let place = Place::new();
+    let cluster = Cluster::start(&place, &[]);
+    let query = "SELECT DISTINCT origin FROM 'examples/data/weather.parquet' UNION ALL SELECT 'X'";
+    let rows = cluster.run(query).rows();
+    let mut rows = Vec::from_iter(rows.lines().skip(1));
+    rows.sort_unstable();
+    assert_eq!(rows, ["EWR", "JFK", "LGA", "X"]);
+    cluster.gives_the_local_answer(
+        "SELECT count(*), sum(value) FROM (
+           SELECT * FROM range(5) UNION ALL SELECT 7 UNION ALL SELECT max(value) FROM range(9)
+           UNION ALL SELECT * FROM range(3))",
+    );
+}
+
+#[test]
+fn every_task_sees_the_same_shared_side_of_a_join() {
+    let place = Place::new();
+    let cluster = Cluster::start(&place, &[]);
+    let files = (0..3).map(|n| format!("COPY ({}) TO 'in/{n}.parquet';", rows(10)));
+    place.run(&files.collect::<String>()).rows();
+    let query = "SELECT count(DISTINCT r) AS n, count(x) AS m
+                 FROM (SELECT random() AS r FROM range(2)), 'in/'";
+    assert_eq!(cluster.run(query).rows(), "n,m\n2,60\n");
+}
+
+#[test]
+fn a_deep_expression_is_carried() {
+    let place = Place::new();
+    let deep = "value".to_owned() + &"::DOUBLE::BIGINT".repeat(60);
+    Cluster::start(&place, &[])
+        .gives_the_local_answer(&format!("SELECT {deep} AS x FROM range(9) ORDER BY value"));
+}
+
+#[test]
 fn the_examples_run() {
     let place = Place::new();
     let cluster = Cluster::start(&place, &[]);
@@ -202,7 +252,12 @@ fn executors_obey_the_device() {
     let options = ["--cluster", &cluster.url, "--device", "cuda:99"];
     place.run_with(&options, &query).fails_with(&causes);
     #[cfg(feature = "wgpu")]
-    cluster.gives_the_local_answer(&format!("SET binfuse.device = 'wgpu'; {query}"));
+    {
+        let on_gpu = |query| format!("SET binfuse.device = 'wgpu'; {query}");
+        let plan = cluster.run(&on_gpu(format!("EXPLAIN {query}"))).rows();
+        assert!(plan.contains("GpuExec"), "{plan}");
+        cluster.gives_the_local_answer(&on_gpu(query));
+    }
 }
 
 const RANGES: &str = "
@@ -240,39 +295,6 @@ fn a_query_past_the_message_limit_says_so() {
 }
 
 #[test]
-fn a_job_survives_the_loss_of_an_executor() {
-    let place = Place::new();
-    let flags = [
-        "--executor-timeout-seconds",
-        "5",
-        "--expire-dead-executor-interval-seconds",
-        "1",
-    ];
-    let mut cluster = Cluster::start(&place, &flags);
-    let query = format!(
-        "SELECT origin, dest, bucketize(arr_delay, [0, 15, 60]) AS band, count(DISTINCT scheduled) AS n
-         FROM {FLIGHTS} GROUP BY ALL"
-    );
-    let job = copy(
-        &query,
-        ("out/", "STORED AS PARQUET PARTITIONED BY (origin)"),
-    );
-    let script = "SET datafusion.optimizer.repartition_file_min_size = 1;".to_owned()
-        + &job
-        + "SELECT * FROM 'out/' ORDER BY origin, dest, band";
-    let (options, victim) = (["--cluster", &cluster.url], cluster.executors.remove(0));
-    let found = std::thread::scope(|scope| {
-        let client = scope.spawn(|| place.run_with(&options, &script));
-        // It has done a part of the first stage, which the later ones need.
-        wait_until(|| !place.files("first").is_empty());
-        drop(victim);
-        assert!(!place.path("out").exists());
-        client.join().unwrap().rows()
-    });
-    assert_eq!(found, place.run(&script).rows());
-}
-
-#[test]
 fn every_port_is_on_loopback() {
     let place = Place::new();
     let cluster = Cluster::start(&place, &[]);
@@ -305,6 +327,8 @@ fn a_missing_scheduler_or_a_busy_port_is_an_error() {
     assert!(TcpStream::connect(&address).is_err());
     let outcome = place.run_with(&["--cluster", &url], "SELECT 1");
     outcome.fails_with(&["cannot reach a scheduler at", &address]);
+    let outcome = place.run_with(&["--cluster", &url], "CREATE VIEW v AS SELECT 1");
+    assert_eq!(outcome.rows(), "");
 }
 
 #[test]

@@ -31,7 +31,7 @@ use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 use crate::Settings;
 use crate::planner::fused::Fused;
 use crate::scalar::Call;
-use node::GpuExec;
+pub(crate) use node::GpuExec;
 
 type Expression = Arc<dyn PhysicalExpr>;
 type Plan = Arc<dyn ExecutionPlan>;
@@ -60,9 +60,9 @@ impl PhysicalOptimizerRule for MergeBatches {
 
     fn optimize(&self, plan: Plan, config: &ConfigOptions) -> Result<Plan> {
         let placement = &Settings::of(config)?.placement;
-        // The node cannot be sent to a cluster's executors.
-        let is_for_cluster = config.extensions.iter().any(|(name, _)| name == "ballista");
-        if placement.device == Device::Cpu || is_for_cluster {
+        // Ballista's own client cannot send the node to its executors.
+        let is_for_ballista = config.extensions.iter().any(|(name, _)| name == "ballista");
+        if placement.device == Device::Cpu || is_for_ballista {
             return Ok(plan);
         }
         let rewritten = plan.clone().transform_up(|node| {

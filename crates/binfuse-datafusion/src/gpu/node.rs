@@ -27,7 +27,7 @@ pub(super) fn column_name(number: usize) -> String {
 
 /// Passes on each batch of its input, in order, with one more column for each call.
 #[derive(Debug)]
-pub(super) struct GpuExec {
+pub(crate) struct GpuExec {
     pub calls: Vec<Expression>,
     pub placement: Placement,
     pub metrics: ExecutionPlanMetricsSet,
@@ -36,7 +36,7 @@ pub(super) struct GpuExec {
 }
 
 impl GpuExec {
-    pub(super) fn new(input: Plan, calls: Vec<Expression>, placement: Placement) -> Result<Self> {
+    pub(crate) fn new(input: Plan, calls: Vec<Expression>, placement: Placement) -> Result<Self> {
         let schema = input.schema();
         let names = schema.fields().iter().map(|field| field.name().clone());
         let kept = (names.enumerate())

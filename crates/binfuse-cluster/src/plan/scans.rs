@@ -1,28 +1,27 @@
 //! DataFusion's encoding of a scan leaves out some of its options.
 
-use std::sync::Arc;
-
-use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::common::{Result, plan_err};
 use datafusion::datasource::file_format::file_compression_type::FileCompressionType;
 use datafusion::datasource::listing::PartitionedFile;
 use datafusion::datasource::physical_plan::{CsvSource, FileScanConfig, FileScanConfigBuilder};
 use datafusion::datasource::source::DataSourceExec;
-use datafusion::physical_plan::ExecutionPlan;
 
-type Plan = Arc<dyn ExecutionPlan>;
+use crate::Plan;
 
-pub(super) fn of_files(plan: &Plan) -> Option<&FileScanConfig> {
+pub fn of_files(plan: &Plan) -> Option<&FileScanConfig> {
     plan.downcast_ref::<DataSourceExec>()?
         .data_source()
         .downcast_ref()
 }
 
 /// Refuses a scan that an executor would read in another way.
-pub(super) fn check(scan: &FileScanConfig) -> Result<()> {
+pub fn check(scan: &FileScanConfig) -> Result<()> {
     let csv = scan.file_source.downcast_ref::<CsvSource>();
     if csv.is_some_and(|csv| csv.terminator().is_some()) {
         return plan_err!("a cluster cannot read CSV with format.terminator");
+    }
+    if scan.expr_adapter_factory.is_some() {
+        return plan_err!("a cluster cannot read a table that adapts its files' columns");
     }
     if scan.file_source.file_type() == "arrow_stream" {
         return plan_err!("a cluster can read Arrow's file format, but not its stream format");
@@ -36,20 +35,17 @@ pub(super) fn check(scan: &FileScanConfig) -> Result<()> {
     }
 }
 
-/// Gives decoded scans their compression again, from the names that [`check`] has vouched for.
-pub(super) fn restore_compression(plan: &Plan) -> Result<Plan> {
-    let restore = |node: Plan| {
-        let restored = of_files(&node).and_then(|scan| {
-            let compression = compression_of(text_files(scan).next()?);
-            let scan = FileScanConfigBuilder::from(scan.clone());
-            Some(scan.with_file_compression_type(compression).build())
-        });
-        Ok(match restored {
-            Some(scan) => Transformed::yes(DataSourceExec::from_data_source(scan) as Plan),
-            None => Transformed::no(node),
-        })
-    };
-    plan.clone().transform_up(restore).data()
+/// Gives a decoded scan its compression again, from the names that [`check`] has vouched for.
+pub fn restore_compression(node: Plan) -> Plan {
+    let restored = of_files(&node).and_then(|scan| {
+        let compression = compression_of(text_files(scan).next()?);
+        let scan = FileScanConfigBuilder::from(scan.clone());
+        Some(scan.with_file_compression_type(compression).build())
+    });
+    match restored {
+        Some(scan) => DataSourceExec::from_data_source(scan),
+        None => node,
+    }
 }
 
 fn text_files(scan: &FileScanConfig) -> impl Iterator<Item = &PartitionedFile> {

@@ -1,6 +1,6 @@
 //! Runs scalar subqueries first, and puts their answers in the plan.
 //!
-//! Ballista would turn each into a join, which can copy a list of edges for every row.
+//! DataFusion hands an answer over in memory, which the tasks of a later stage do not share.
 
 use std::collections::HashMap;
 use std::hash::{Hash, Hasher};
@@ -19,12 +19,10 @@ use datafusion::physical_plan::execute_stream;
 use datafusion_proto::bytes::Serializeable;
 use futures::TryStreamExt;
 
-use super::Cluster;
-
 /// The plan is optimised, so its correlated subqueries have become joins.
-pub(super) async fn answer_all(
+pub async fn answer_all(
     plan: LogicalPlan,
-    cluster: &Cluster,
+    planner: &(dyn QueryPlanner + Sync),
     session: &dyn Session,
 ) -> Result<LogicalPlan> {
     let mut subqueries = Vec::new();
@@ -43,7 +41,7 @@ pub(super) async fn answer_all(
     })?;
     let mut answers = HashMap::new();
     for subquery in subqueries {
-        let value = run(&subquery, cluster, session).await?;
+        let value = run(&subquery, planner, session).await?;
         let expr = Expr::ScalarSubquery(subquery);
         let answer = Answer::new(value, expr.schema_name().to_string());
         answers.insert(expr, ScalarUDF::from(answer).call(Vec::new()));
@@ -59,8 +57,12 @@ pub(super) async fn answer_all(
         .data()
 }
 
-async fn run(subquery: &Subquery, cluster: &Cluster, session: &dyn Session) -> Result<ScalarValue> {
-    let plan = (cluster.create_physical_plan(&subquery.subquery, session)).await?;
+async fn run(
+    subquery: &Subquery,
+    planner: &(dyn QueryPlanner + Sync),
+    session: &dyn Session,
+) -> Result<ScalarValue> {
+    let plan = (planner.create_physical_plan(&subquery.subquery, session)).await?;
     let mut value = ScalarValue::try_from(plan.schema().field(0).data_type())?;
     let (mut batches, mut rows) = (execute_stream(plan, session.task_ctx())?, 0);
     while let Some(batch) = batches.try_next().await? {
@@ -78,14 +80,14 @@ async fn run(subquery: &Subquery, cluster: &Cluster, session: &dyn Session) -> R
 /// A constant, as a function without arguments. A literal would be printed and hashed whole at
 /// many steps of its way.
 #[derive(Debug, PartialEq, Eq)]
-pub(super) struct Answer {
+pub struct Answer {
     value: ScalarValue,
     column_name: String,
     signature: Signature,
 }
 
 impl Answer {
-    pub(super) const NAME: &str = "subquery_answer";
+    pub const NAME: &str = "subquery_answer";
 
     fn new(value: ScalarValue, column_name: String) -> Self {
         Self {
@@ -95,12 +97,12 @@ impl Answer {
         }
     }
 
-    pub(super) fn encode(&self, bytes: &mut Vec<u8>) -> Result<()> {
+    pub fn encode(&self, bytes: &mut Vec<u8>) -> Result<()> {
         bytes.extend_from_slice(&lit(self.value.clone()).to_bytes()?);
         Ok(())
     }
 
-    pub(super) fn decode(bytes: &[u8]) -> Result<Self> {
+    pub fn decode(bytes: &[u8]) -> Result<Self> {
         match Expr::from_bytes(bytes)? {
             Expr::Literal(value, _) => Ok(Self::new(value, Self::NAME.to_owned())),
             _ => internal_err!("the answer of a subquery is not a constant"),

@@ -5,8 +5,7 @@ use std::sync::Arc;
 
 use datafusion::arrow::datatypes::{DataType, FieldRef};
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
-use datafusion::common::{Result, exec_datafusion_err, plan_err};
-use datafusion::functions_window::all_default_window_functions;
+use datafusion::common::{Result, plan_err};
 use datafusion::logical_expr::expr::NullTreatment;
 use datafusion::logical_expr::function::{
     ExpressionArgs, PartitionEvaluatorArgs, WindowUDFFieldArgs,
@@ -17,7 +16,7 @@ use datafusion::logical_expr::{
 };
 use datafusion::physical_expr::PhysicalExpr;
 
-pub(super) fn pin_all(plan: LogicalPlan) -> Result<LogicalPlan> {
+pub fn pin_all(plan: LogicalPlan) -> Result<LogicalPlan> {
     plan.transform_up(|node| node.map_expressions(|expr| expr.transform_up(pin)))
         .data()
 }
@@ -46,24 +45,9 @@ fn pin(expr: Expr) -> Result<Transformed<Expr>> {
 
 /// A function that cannot be reversed, and holds its own `IGNORE NULLS`.
 #[derive(Debug, PartialEq, Eq, Hash)]
-pub(super) struct Pinned {
-    function: Arc<WindowUDF>,
-    ignores_nulls: bool,
-}
-
-impl Pinned {
-    pub(super) fn encode(&self, bytes: &mut Vec<u8>) {
-        bytes.push(self.ignores_nulls.into());
-    }
-
-    pub(super) fn decode(name: &str, bytes: &[u8]) -> Result<Self> {
-        let mut known = all_default_window_functions().into_iter();
-        Ok(Self {
-            function: (known.find(|function| function.name() == name))
-                .ok_or_else(|| exec_datafusion_err!("unknown window function {name}"))?,
-            ignores_nulls: bytes == [1],
-        })
-    }
+pub struct Pinned {
+    pub function: Arc<WindowUDF>,
+    pub ignores_nulls: bool,
 }
 
 impl WindowUDFImpl for Pinned {
