@@ -21,7 +21,7 @@ use datafusion_proto::protobuf::PhysicalExprNode;
 use prost::{Message, Oneof};
 
 use crate::Plan;
-use crate::plan::{frames, scans, series};
+use crate::plan::{scans, series};
 use crate::shuffle::ShuffleReadExec;
 use nesting::Nesting;
 use properties::Properties;
@@ -38,8 +38,7 @@ pub fn decode(bytes: &[u8], task: &TaskContext) -> Result<Plan> {
 
 /// Puts back what DataFusion's encoding of a node has dropped, before its parent is made.
 fn restore(node: Plan) -> Result<Plan> {
-    let node = scans::restore_compression(node);
-    frames::restore_ranges(series::restore_order(node)?)
+    series::restore_order(scans::restore_compression(node))
 }
 
 /// Whether this is a node of binfuse's. Each must compute a partition from the same partition of

@@ -11,7 +11,8 @@
 //! and each of its jobs has one stage, because of these faults in version 55:
 //!
 //! - When a stage loses an input, it runs all that stage's tasks again. The files of those that had
-//!   finished stay among the next stage's inputs, so their rows are counted twice.
+//!   finished stay among the next stage's inputs, so their rows are counted twice. The cores of
+//!   those that were running are never given back, so the job can hang.
 //! - It prunes each task's plan to its partitions, and then drops the report of a task whose plan
 //!   has another shape than the first, as under `UNION ALL`. Its rows are lost, or the job hangs.
 //! - It plans joins, sorts and repartitions again, with rules that a session cannot choose.

@@ -28,7 +28,8 @@ mod wording;
 mod write;
 
 pub use binfuse_datafusion::sql::Statement;
-pub use memory::parse_bytes;
+pub use compat::{without_reverse, wrapping_rules};
+pub use memory::{parse_bytes, with_own_pool};
 pub use parameters::{Parameter, Parameters};
 pub use session::{Execution, Options, STACK_BYTES, Session};
 pub use stores::runtime;

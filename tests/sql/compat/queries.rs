@@ -128,6 +128,12 @@ async fn set_operations_count_duplicates(#[case] operation: &str, #[case] rows: 
      SELECT count(*), sum(a.id) FROM b LEFT JOIN a ON a.id = b.id AND a.id + b.id > 8",
     "2, NULL"
 )]
+#[case::null_peers(
+    "SET datafusion.execution.batch_size = 2;
+     SELECT DISTINCT count(*) OVER (ORDER BY k RANGE BETWEEN 1 PRECEDING AND 1 PRECEDING)
+     FROM (SELECT nullif(value, value) AS k FROM range(9))",
+    "9"
+)]
 #[case::reversed_window(
     "SELECT array_agg(value) OVER (ORDER BY value DESC) FROM range(2) ORDER BY value",
     "[1, 0]; [1]"

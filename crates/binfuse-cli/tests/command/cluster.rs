@@ -160,12 +160,6 @@ fn what_ballista_would_drop_is_restored_or_refused() {
          SELECT count(*) FROM range(0);
          SELECT value, rank() OVER (PARTITION BY value) FROM range(5, 0, -1) ORDER BY value DESC",
     );
-    cluster.gives_the_local_answer(
-        "SET datafusion.execution.batch_size = 2;
-         SELECT x, count(*) OVER w AS a, last_value(part * 0) OVER w AS b FROM 'in.csv.gz'
-         WINDOW w AS (ORDER BY nullif(part, 0) RANGE BETWEEN 1 PRECEDING AND 1 PRECEDING)
-         ORDER BY x",
-    );
     fs::copy(place.path("in.csv.gz"), place.path("in.dat")).unwrap();
     place.write("bars.csv", "x|1|2|");
     let external = |file, options| {
@@ -218,6 +212,37 @@ fn every_task_sees_the_same_shared_side_of_a_join() {
     let query = "SELECT count(DISTINCT r) AS n, count(x) AS m
                  FROM (SELECT random() AS r FROM range(2)), 'in/'";
     assert_eq!(cluster.run(query).rows(), "n,m\n2,60\n");
+}
+
+#[test]
+fn executors_have_the_sessions_remedies() {
+    let place = Place::new();
+    let cluster = Cluster::start(&place, &[]);
+    for query in [
+        "SELECT sum(value + 9000000000000000000) FROM range(9) GROUP BY value % 2",
+        "SELECT value::INT * 100000::INT FROM range(99999, 100001)",
+    ] {
+        let local = place.run(query).stderr;
+        let cause = local
+            .lines()
+            .next()
+            .unwrap()
+            .strip_prefix("Error: ")
+            .unwrap();
+        cluster.run(query).fails_with(&["on the cluster", cause]);
+    }
+    cluster.gives_the_local_answer(
+        "SELECT sum(CASE WHEN value = 1 THEN 'NaN'::DOUBLE ELSE 0.5 END)
+                OVER (ORDER BY value ROWS 1 PRECEDING) AS s FROM range(5) ORDER BY value",
+    );
+    let null_peers = "
+        SET datafusion.execution.batch_size = 2;
+        CREATE TABLE t AS SELECT nullif(value % 3, 0) AS k FROM range(30);
+        SELECT DISTINCT k, count(*) OVER w AS n, nth_value(7, 10) OVER w AS tenth FROM t
+        WINDOW w AS (ORDER BY k RANGE BETWEEN 1 PRECEDING AND 1 PRECEDING) ORDER BY k";
+    for outcome in [place.run(null_peers), cluster.run(null_peers)] {
+        assert_eq!(outcome.rows(), "k,n,tenth\n1,0,\n2,10,7\n,10,7\n");
+    }
 }
 
 #[test]

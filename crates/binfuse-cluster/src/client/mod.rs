@@ -56,8 +56,7 @@ impl Cluster {
         if std::env::var_os("DATAFUSION_EXECUTION_TARGET_PARTITIONS").is_none() {
             state.config_mut().options_mut().execution.target_partitions = PARTITIONS;
         }
-        let mut rules = state.physical_optimizers().to_vec();
-        plan::add_rule(&mut rules);
+        let rules = plan::client_rules(state.physical_optimizers());
         let planner = ClusterPlanner {
             address: self.address.clone(),
             local: state.query_planner().clone(),
@@ -124,7 +123,7 @@ impl ClusterPlanner {
     /// A plan that reads the results of `plan` from the cluster.
     async fn remote(&self, plan: Plan, state: &SessionState) -> Result<Plan> {
         if plan::stays_with_client(&plan)? {
-            return Ok(plan);
+            return plan::wrap(plan, state.config_options());
         }
         let schema = plan.schema();
         let query = Arc::new(Query {

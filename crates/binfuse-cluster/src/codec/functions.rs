@@ -3,6 +3,8 @@
 //! DataFusion sends any function by name alone, and an executor would call whichever it has of that
 //! name. So one that differs from the executors' is refused.
 
+use std::sync::Arc;
+
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::config::ConfigOptions;
 use datafusion::common::{Result, exec_datafusion_err, plan_err};
@@ -43,17 +45,23 @@ pub fn decode_scalar(name: &str, bytes: &[u8]) -> Result<ScalarUDF> {
     }
 }
 
-/// The planner may have told an aggregate that its input is sorted. Without that hint it sorts.
 pub fn check_aggregate(function: &AggregateUDF) -> Result<()> {
-    let is_known = match registry::state()?.udaf(function.name()) {
-        Ok(known) if *known == *function => true,
-        Ok(known) => {
-            let hinted = AggregateUDF::clone(&known).with_beneficial_ordering(true);
-            hinted.is_ok_and(|hinted| hinted.as_ref() == Some(function))
-        }
-        Err(_) => false,
-    };
-    require(is_known, function.name())
+    let known = registry::state()?.udaf(function.name());
+    require(
+        known.is_ok_and(|known| computes_as(function, known)),
+        function.name(),
+    )
+}
+
+/// Whether a function is the known one, but for what only matters while planning.
+fn computes_as(function: &AggregateUDF, known: Arc<AggregateUDF>) -> bool {
+    if *known == *function {
+        return true;
+    }
+    // Without the hint that its input is sorted, an aggregate sorts it.
+    let hinted = AggregateUDF::clone(&known).with_beneficial_ordering(true);
+    hinted.is_ok_and(|hinted| hinted.as_ref() == Some(function))
+        || *binfuse_sql::without_reverse(known) == *function
 }
 
 pub fn encode_window(mut function: &WindowUDF, bytes: &mut Vec<u8>) -> Result<()> {

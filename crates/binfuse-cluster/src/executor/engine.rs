@@ -14,12 +14,10 @@ use crate::server::Result;
 use crate::stage_exec::StageExec;
 use crate::{Plan, registry};
 
-/// As in the command. DataFusion recurses over expressions, and Ballista's threads have 2 MiB.
-const STACK_BYTES: usize = 256 << 20;
-
 pub struct Engine {
     scheduler: Connection,
-    /// Threads that only compute, so that a busy executor still answers and reports.
+    /// Threads that only compute, so that a busy executor still answers and reports. Ballista's own
+    /// have too small a stack.
     workers: Handle,
 }
 
@@ -30,7 +28,7 @@ impl Engine {
         let runtime = Builder::new_multi_thread()
             .enable_all()
             .worker_threads(vcores)
-            .thread_stack_size(STACK_BYTES)
+            .thread_stack_size(binfuse_sql::STACK_BYTES)
             .build()?;
         Ok(Self {
             scheduler: Connection::new(scheduler)?,

@@ -20,7 +20,7 @@ use datafusion::physical_plan::repartition::RepartitionExec;
 use tokio::runtime::Handle;
 use tokio::task::JoinSet;
 
-use crate::plan::settings;
+use crate::plan::{self, settings};
 use crate::protocol::{self, Connection, Failure, Report, Stage, VERSION};
 use crate::shuffle::{self, Inputs, ShuffleWriter};
 use crate::{codec, registry};
@@ -46,7 +46,8 @@ pub struct Task {
 impl QueryStageExecutor for Task {
     async fn execute_query_stage(&self, _: usize, ballista: Arc<TaskContext>) -> Result<Sections> {
         let mut work = JoinSet::new();
-        work.spawn_on(self.clone().compute(ballista.runtime_env()), &self.workers);
+        let computing = self.clone().compute(ballista.runtime_env());
+        work.spawn_on(failure::catch_panic(computing), &self.workers);
         let error = tokio::select! {
             outcome = join_all(work) => match outcome {
                 Ok(sections) => return Ok(sections),
@@ -54,10 +55,7 @@ impl QueryStageExecutor for Task {
             },
             () = self.report_while_wanted() => exec_datafusion_err!("the query was cancelled"),
         };
-        let failure = Failure {
-            message: failure::cause(&error),
-            is_loss: protocol::is_loss(&error),
-        };
+        let failure = describe(&error);
         // Not the error itself, since Ballista would run the task again after one of I/O.
         let error = exec_datafusion_err!("{}", failure.message);
         self.report(false, Some(failure)).await;
@@ -80,8 +78,10 @@ impl Task {
         }
         let config = settings::decode(&self.stage.settings)?
             .with_extension(Arc::new(Inputs(self.stage.inputs)));
+        let runtime = binfuse_sql::with_own_pool(&runtime)?;
         let context = Arc::new(registry::task_context(config, runtime)?);
         let root = codec::decode(&self.stage.plan, &context)?;
+        let root = plan::wrap(root, context.session_config().options())?;
         self.plan.get_or_init(|| Arc::downgrade(&root));
 
         let repartition = root.downcast_ref::<RepartitionExec>();
@@ -95,7 +95,8 @@ impl Task {
         for partition in self.partitions {
             let batches = plan.execute(partition, context.clone())?;
             let file_id = shuffle::file_id(self.id, partition, self.stage.partitions as usize);
-            work.spawn(writer.clone().write(batches, file_id, context.clone()));
+            let writing = writer.clone().write(batches, file_id, context.clone());
+            work.spawn(failure::catch_panic(writing));
         }
         join_all(work).await
     }
@@ -135,14 +136,22 @@ impl Task {
     }
 }
 
+fn describe(error: &DataFusionError) -> Failure {
+    let mut message = failure::cause(error);
+    if matches!(error.find_root(), DataFusionError::ResourcesExhausted(_)) {
+        message += "; an executor's limit is --memory-pool-size, which its --vcores share";
+    }
+    Failure {
+        message,
+        is_loss: protocol::is_loss(error),
+    }
+}
+
 /// The first error stops the others.
 async fn join_all(mut work: JoinSet<Result<Sections>>) -> Result<Sections> {
     let mut sections = Vec::new();
     while let Some(outcome) = work.join_next().await {
-        sections.extend(outcome.map_err(|error| match error.try_into_panic() {
-            Ok(panic) => failure::from_panic(&*panic),
-            Err(error) => DataFusionError::ExecutionJoin(Box::new(error)),
-        })??);
+        sections.extend(outcome.map_err(|error| DataFusionError::ExecutionJoin(error.into()))??);
     }
     Ok(sections)
 }

@@ -3,13 +3,10 @@
 //! A join that shares its left side among its partitions, and gives left rows that matched or did
 //! not, must see all partitions to know which. Split among tasks, each would give its own answer.
 
-use std::sync::Arc;
-
 use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::common::{JoinType, Result};
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
-use datafusion::physical_optimizer::join_selection::JoinSelection;
 use datafusion::physical_plan::joins::{HashJoinExec, NestedLoopJoinExec, PartitionMode};
 
 use crate::Plan;
@@ -28,20 +25,9 @@ fn tracks_left_rows(join_type: &JoinType) -> bool {
     matches!(join_type, Left | Full | LeftSemi | LeftAnti | LeftMark)
 }
 
-/// Adds the rule after the one that chooses a join's mode, and so before repartitions are placed.
-pub fn add_rule(rules: &mut Vec<Arc<dyn PhysicalOptimizerRule + Send + Sync>>) {
-    let selection = JoinSelection::new();
-    if let Some(position) = rules
-        .iter()
-        .position(|rule| rule.name() == selection.name())
-    {
-        rules.insert(position + 1, Arc::new(PartitionJoins));
-    }
-}
-
 /// Makes such a hash join partition both sides by its keys, so that it need not run as one task.
 #[derive(Debug)]
-struct PartitionJoins;
+pub struct PartitionJoins;
 
 impl PhysicalOptimizerRule for PartitionJoins {
     fn name(&self) -> &str {

@@ -1,8 +1,8 @@
 //! From a query to the stages that give its rows.
 
-pub mod frames;
 mod joins;
 mod round_trip;
+mod rules;
 pub mod scans;
 mod serializable;
 pub mod series;
@@ -14,7 +14,7 @@ pub mod windows;
 use datafusion::physical_plan::ExecutionPlanProperties;
 
 use crate::Plan;
-pub use joins::add_rule;
+pub use rules::{client_rules, wrap};
 pub use serializable::stays_with_client;
 pub use stages::{PlannedStage, cut_into_stages};
 pub use subqueries::Answer;

@@ -13,6 +13,7 @@ mod float_extremes;
 mod function_list;
 mod merge_join_filters;
 mod nested_loop_spill;
+mod null_peers;
 pub(crate) mod operands;
 mod overflow;
 mod rewrite;
@@ -40,6 +41,7 @@ use datafusion::sql::parser::Statement;
 
 use decimal_literals::Spellings;
 pub(crate) use rewrite::rewrite_expressions;
+pub use window_order::without_reverse;
 
 type LogicalRule = Arc<dyn OptimizerRule + Send + Sync>;
 type PhysicalRule = Arc<dyn PhysicalOptimizerRule + Send + Sync>;
@@ -88,11 +90,7 @@ pub(crate) fn install(mut state: SessionState) -> Result<SessionState> {
             .map(mend_physical),
     );
     physical.insert(0, Arc::new(merge_join_filters::HashInstead));
-    physical.extend([
-        wrapper::rule("binfuse_nested_loop_spill", nested_loop_spill::wrap),
-        wrapper::rule("binfuse_sort_slices", sort_slices::wrap),
-        wrapper::rule("binfuse_window_spill", window_spill::wrap),
-    ]);
+    physical.extend(wrapping_rules());
 
     let session_id = state.session_id().to_owned();
     let mut builder = SessionStateBuilder::new_from_existing(state)
@@ -104,6 +102,17 @@ pub(crate) fn install(mut state: SessionState) -> Result<SessionState> {
         own.rules = analyzer;
     }
     Ok(builder.build())
+}
+
+/// A session's last rules, which change only how nodes are run. Their wrappers cannot be encoded,
+/// so on a cluster it is each executor that applies them.
+pub fn wrapping_rules() -> Vec<PhysicalRule> {
+    vec![
+        wrapper::rule("binfuse_null_peers", null_peers::wait_for_all),
+        wrapper::rule("binfuse_nested_loop_spill", nested_loop_spill::wrap),
+        wrapper::rule("binfuse_sort_slices", sort_slices::wrap),
+        wrapper::rule("binfuse_window_spill", window_spill::wrap),
+    ]
 }
 
 fn mend_logical(rule: LogicalRule) -> LogicalRule {

@@ -1,9 +1,13 @@
 //! To save a sort, DataFusion runs a window backwards, and `array_agg` then gives its values in the
 //! wrong order.
 
+use std::sync::Arc;
+
 use datafusion::common::Result;
 use datafusion::common::tree_node::Transformed;
-use datafusion::logical_expr::{Expr, LogicalPlan, ReversedUDAF, WindowFunctionDefinition};
+use datafusion::logical_expr::{
+    AggregateUDF, Expr, LogicalPlan, ReversedUDAF, WindowFunctionDefinition,
+};
 
 use super::aggregate::{Remedy, mended};
 use super::rewrite_expressions;
@@ -16,11 +20,16 @@ pub(super) fn keep(plan: LogicalPlan) -> Result<LogicalPlan> {
             && let WindowFunctionDefinition::AggregateUDF(function) = &mut call.fun
             && matches!(function.reverse_udf(), ReversedUDAF::Reversed(_))
         {
-            *function = mended(function.clone(), Forwards);
+            *function = without_reverse(function.clone());
             return Ok(Transformed::yes(expr));
         }
         Ok(Transformed::no(expr))
     })
+}
+
+/// The function as a window has it. It computes the same, and differs only to the planner.
+pub fn without_reverse(function: Arc<AggregateUDF>) -> Arc<AggregateUDF> {
+    mended(function, Forwards)
 }
 
 /// No mended aggregate has a reverse.

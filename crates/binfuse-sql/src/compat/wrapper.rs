@@ -112,15 +112,7 @@ impl PhysicalOptimizerRule for Rule {
         true
     }
 
-    fn optimize(&self, plan: Plan, options: &ConfigOptions) -> Result<Plan> {
-        // A cluster cuts the plan anew, so there it is each executor that wraps its part.
-        match options
-            .extensions
-            .iter()
-            .any(|(name, _)| name == "ballista")
-        {
-            true => Ok(plan),
-            false => plan.transform_up(self.wrap).data(),
-        }
+    fn optimize(&self, plan: Plan, _: &ConfigOptions) -> Result<Plan> {
+        plan.transform_up(self.wrap).data()
     }
 }

@@ -8,7 +8,7 @@ use datafusion::common::Result;
 use datafusion::common::config::MaxRowGroupBytes;
 use datafusion::datasource::file_format::arrow::ArrowFormat;
 use datafusion::execution::memory_pool::MemoryLimit;
-use datafusion::execution::runtime_env::RuntimeEnvBuilder;
+use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
 use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::prelude::SessionConfig;
@@ -41,17 +41,23 @@ const MAX_MERGED_RUNS: usize = 16;
 /// Gives a session binfuse's pool and settings for the limit that its pool has, if that is another.
 /// So it is after `SET datafusion.runtime.memory_limit`.
 pub fn apply_limit(state: &mut SessionState) -> Result<()> {
-    let pool = &state.runtime_env().memory_pool;
-    if pool.is::<Pool>() {
+    if state.runtime_env().memory_pool.is::<Pool>() {
         return Ok(());
     }
-    let limit = match pool.memory_limit() {
-        MemoryLimit::Finite(limit) => limit,
-        _ => default_limit(),
-    };
-    fit_to_limit(state.config_mut(), limit)?;
-    let runtime = RuntimeEnvBuilder::from_runtime_env(state.runtime_env());
-    let runtime = runtime
+    let runtime = with_own_pool(state.runtime_env())?;
+    fit_to_limit(state.config_mut(), limit_of(&runtime))?;
+    let builder = SessionStateBuilder::new_from_existing(state.clone());
+    *state = builder
+        .with_session_id(state.session_id().to_owned())
+        .with_runtime_env(runtime)
+        .build();
+    Ok(())
+}
+
+/// The same runtime, with binfuse's memory pool in place of the one that gives its limit.
+pub fn with_own_pool(runtime: &RuntimeEnv) -> Result<Arc<RuntimeEnv>> {
+    let limit = limit_of(runtime);
+    let runtime = RuntimeEnvBuilder::from_runtime_env(runtime)
         .with_memory_pool(Arc::new(Pool::new(limit)))
         .build_arc()?;
     if limit < AMPLE {
@@ -59,12 +65,14 @@ pub fn apply_limit(state: &mut SessionState) -> Result<()> {
             .disk_manager
             .set_max_spill_merge_fan_in(MAX_MERGED_RUNS);
     }
-    let builder = SessionStateBuilder::new_from_existing(state.clone());
-    *state = builder
-        .with_session_id(state.session_id().to_owned())
-        .with_runtime_env(runtime)
-        .build();
-    Ok(())
+    Ok(runtime)
+}
+
+fn limit_of(runtime: &RuntimeEnv) -> usize {
+    match runtime.memory_pool.memory_limit() {
+        MemoryLimit::Finite(limit) => limit,
+        _ => default_limit(),
+    }
 }
 
 /// Makes what streams past the memory pool small beside a limit, and what a writer holds fit it.
