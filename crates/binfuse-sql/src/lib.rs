@@ -29,7 +29,8 @@ mod wording;
 mod write;
 
 pub use binfuse_datafusion::sql::Statement;
-pub use memory::parse_bytes;
+pub use compat::{without_reverse, wrapping_rules};
+pub use memory::{parse_bytes, with_own_pool};
 pub use parameters::{Parameter, Parameters};
 #[cfg(feature = "codec")]
 pub use read::codec;

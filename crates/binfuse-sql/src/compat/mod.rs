@@ -83,6 +83,7 @@ use datafusion::sql::parser::Statement;
 use decimal_literals::Spellings;
 use logical_rule::around;
 pub(crate) use rewrite::rewrite_expressions;
+pub use window_order::without_reverse;
 
 type LogicalRule = Arc<dyn OptimizerRule + Send + Sync>;
 type PhysicalRule = Arc<dyn PhysicalOptimizerRule + Send + Sync>;
@@ -157,11 +158,7 @@ pub(crate) fn install(mut state: SessionState) -> Result<SessionState> {
     );
     let mut physical = add_physical(physical);
     physical.insert(0, Arc::new(merge_join_filters::HashInstead));
-    physical.extend([
-        wrapper::rule("binfuse_nested_loop_spill", nested_loop_spill::wrap),
-        wrapper::rule("binfuse_sort_slices", sort_slices::wrap),
-        wrapper::rule("binfuse_window_spill", window_spill::wrap),
-    ]);
+    physical.extend(wrapping_rules());
 
     let session_id = state.session_id().to_owned();
     let mut builder = SessionStateBuilder::new_from_existing(state)
@@ -173,6 +170,17 @@ pub(crate) fn install(mut state: SessionState) -> Result<SessionState> {
         own.rules = analyzer;
     }
     Ok(builder.build())
+}
+
+/// A session's last rules, which change only how nodes are run. Their wrappers cannot be encoded,
+/// so on a cluster it is each executor that applies them.
+pub fn wrapping_rules() -> Vec<PhysicalRule> {
+    vec![
+        plan_rule::rule("binfuse_null_peers", null_peers::wait_for_all),
+        plan_rule::rule("binfuse_nested_loop_spill", nested_loop_spill::wrap),
+        plan_rule::rule("binfuse_sort_slices", sort_slices::wrap),
+        plan_rule::rule("binfuse_window_spill", window_spill::wrap),
+    ]
 }
 
 fn mend_logical(rule: LogicalRule) -> LogicalRule {
@@ -230,7 +238,6 @@ fn add_physical(rules: Vec<PhysicalRule>) -> Vec<PhysicalRule> {
         "binfuse_nested_top_k",
         nested_top_k::sort_in_full,
     ));
-    all.push(plan_rule::rule("binfuse_null_peers", null_peers::await_all));
     all
 }
 

@@ -3,12 +3,10 @@
 use std::fmt;
 use std::sync::Arc;
 
-use datafusion::common::config::ConfigOptions;
-use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
+use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::common::{Result, internal_err};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::PhysicalExpr;
-use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
 
 pub(super) type Plan = Arc<dyn ExecutionPlan>;
@@ -86,41 +84,5 @@ impl<R: Run> ExecutionPlan for Wrapper<R> {
         task: Arc<TaskContext>,
     ) -> Result<SendableRecordBatchStream> {
         self.run.execute(&self.input, partition, task)
-    }
-}
-
-/// A rule that puts wrappers into a plan that is otherwise final.
-pub(super) fn rule(
-    name: &'static str,
-    wrap: fn(Plan) -> Result<Transformed<Plan>>,
-) -> super::PhysicalRule {
-    Arc::new(Rule { name, wrap })
-}
-
-#[derive(Debug)]
-struct Rule {
-    name: &'static str,
-    wrap: fn(Plan) -> Result<Transformed<Plan>>,
-}
-
-impl PhysicalOptimizerRule for Rule {
-    fn name(&self) -> &str {
-        self.name
-    }
-
-    fn schema_check(&self) -> bool {
-        true
-    }
-
-    fn optimize(&self, plan: Plan, options: &ConfigOptions) -> Result<Plan> {
-        // A cluster cuts the plan anew, so there it is each executor that wraps its part.
-        match options
-            .extensions
-            .iter()
-            .any(|(name, _)| name == "ballista")
-        {
-            true => Ok(plan),
-            false => plan.transform_up(self.wrap).data(),
-        }
     }
 }

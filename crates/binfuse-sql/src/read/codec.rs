@@ -20,9 +20,6 @@ use prost::Message;
 use super::pipes::Pipe;
 use super::text::TextSource;
 
-/// Tells these bytes from those of other nodes.
-const TAG: &[u8] = b"binfuse text scan ";
-
 #[derive(Message)]
 struct TextScan {
     #[prost(message, required, tag = 1)]
@@ -59,19 +56,16 @@ pub fn encode(
         files: serialize_file_scan_config(files, codec, converter)?,
         reading: serde_json::to_vec(&source.reading).map_err(|it| exec_datafusion_err!("{it}"))?,
     };
-    Ok(Some([TAG, &scan.encode_to_vec()].concat()))
+    Ok(Some(scan.encode_to_vec()))
 }
 
-/// The scan that [`encode`] gave these bytes for. There is none if they are another node's.
+/// The scan that [`encode`] gave these bytes for.
 pub fn decode(
     bytes: &[u8],
     task: &TaskContext,
     codec: &dyn PhysicalExtensionCodec,
     converter: &dyn PhysicalProtoConverterExtension,
-) -> Result<Option<Arc<dyn ExecutionPlan>>> {
-    let Some(bytes) = bytes.strip_prefix(TAG) else {
-        return Ok(None);
-    };
+) -> Result<Arc<dyn ExecutionPlan>> {
     let scan = TextScan::decode(bytes).map_err(|it| exec_datafusion_err!("{it}"))?;
     let reading =
         serde_json::from_slice(&scan.reading).map_err(|it| exec_datafusion_err!("{it}"))?;
@@ -79,5 +73,5 @@ pub fn decode(
     let context = PhysicalPlanDecodeContext::new(task, codec);
     let files =
         parse_protobuf_file_scan_config(&scan.files, &context, converter, Arc::new(source))?;
-    Ok(Some(DataSourceExec::from_data_source(files)))
+    Ok(DataSourceExec::from_data_source(files))
 }
