@@ -203,3 +203,24 @@ def test_what_python_writes_as_json_is_read_unchanged(tmp_path, is_array):
     text = json.dumps(written, indent=1) if is_array else "\n".join(map(json.dumps, written))
     (tmp_path / "a.json").write_text(text)
     assert rows(f"SELECT * FROM '{tmp_path}/a.json'") == written
+
+
+def test_a_row_group_without_bounds_is_not_skipped(tmp_path):
+    table = pa.table({"s": ["m", "n", "a" * 5000, "z" * 5000]})
+    pq.write_table(table, tmp_path / "t.parquet", row_group_size=2)
+    found = binfuse.sql("SELECT s FROM $path WHERE s > 'x'", {"path": str(tmp_path / "t.parquet")})
+    assert found.to_arrow()["s"].to_pylist() == ["z" * 5000]
+
+
+def test_a_required_column_may_be_missing_in_another_file(tmp_path):
+    schema = pa.schema([("a", pa.int64()), pa.field("b", pa.int64(), nullable=False)])
+    pq.write_table(pa.table({"a": [1], "b": [2]}, schema), tmp_path / "1.parquet")
+    pq.write_table(pa.table({"a": [3]}), tmp_path / "2.parquet")
+    found = binfuse.sql("SELECT a, b FROM $path WHERE b IS NULL", {"path": f"{tmp_path}/"})
+    assert found.to_arrow().to_pylist() == [{"a": 3, "b": None}]
+
+
+def test_parquet_columns_of_one_name_are_refused(tmp_path):
+    pq.write_table(pa.table([[1], [2]], names=["a", "a"]), tmp_path / "t.parquet")
+    with pytest.raises(ValueError, match='two columns named "a"'):
+        binfuse.sql("SELECT * FROM $path", {"path": str(tmp_path / "t.parquet")})

@@ -29,7 +29,8 @@ mod wording;
 mod write;
 
 pub use binfuse_datafusion::sql::Statement;
-pub use compat::{without_reverse, wrapping_rules};
+pub use compat::functions::window_order::without_reverse;
+pub use compat::physical::wrapping_rules;
 pub use memory::{parse_bytes, with_own_pool};
 pub use parameters::{Parameter, Parameters};
 #[cfg(feature = "codec")]

@@ -19,8 +19,10 @@ use datafusion::sql::sqlparser::parser::Parser;
 use datafusion::sql::sqlparser::tokenizer::Token;
 
 use crate::Statement;
-use crate::compat::operands::{compared, is_comparison, results};
-use crate::compat::{decimal_literals, rewrite_expressions};
+use crate::compat::logical::decimal_literals;
+use crate::compat::logical::operands::{compared, is_comparison, results};
+use crate::compat::logical::rewrite::rewrite_expressions;
+use crate::compat::syntax::tree::flow;
 
 /// The parser takes a string wherever a value or a path can stand, but a placeholder only in
 /// expressions. So a placeholder is parsed as a string that starts with this.
@@ -267,10 +269,6 @@ fn is_literal(expr: &ast::Expr) -> bool {
 }
 
 struct Binder<'a>(&'a Parameters);
-
-fn flow(outcome: Result<()>) -> ControlFlow<DataFusionError> {
-    outcome.map_or_else(ControlFlow::Break, ControlFlow::Continue)
-}
 
 impl VisitorMut for Binder<'_> {
     type Break = DataFusionError;

@@ -15,8 +15,8 @@ use datafusion::prelude::{SessionConfig, SessionContext};
 use datafusion::sql::parser;
 use futures::{StreamExt, TryStreamExt, stream};
 
-use crate::compat::decimal_literals::Spellings;
-use crate::compat::expression_names;
+use crate::compat::logical::decimal_literals::Spellings;
+use crate::compat::syntax::expression_names;
 use crate::prepared::PreparedStatements;
 use crate::read::Delivery;
 use crate::{Parameters, Statement, compat, memory, parameters, read, stores, streams, write};
@@ -155,7 +155,7 @@ impl Session {
         }
         write::amend(&mut syntax, &state)?;
         read::open_tables(&mut syntax, &state).await?;
-        compat::mend_syntax(&mut syntax)?;
+        compat::syntax::mend(&mut syntax)?;
         let spellings = Arc::new(Spellings::of(&mut syntax));
         state.register_expr_planner(spellings.clone())?;
         let plan = match plan_syntax(&state, syntax.clone()).await {
@@ -165,7 +165,7 @@ impl Session {
             }
             plan => plan?,
         };
-        let mut plan = compat::mend_plan(parameters.settle(plan)?, &spellings)?;
+        let mut plan = compat::logical::mend(parameters.settle(plan)?, &spellings)?;
         if let LogicalPlan::Ddl(DdlStatement::CreateView(view)) = &mut plan {
             view.definition = definition;
         }

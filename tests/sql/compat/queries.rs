@@ -123,16 +123,18 @@ async fn set_operations_count_duplicates(#[case] operation: &str, #[case] rows: 
     "4"
 )]
 #[case::merge_join_with_a_condition(
-    "CREATE TABLE a(k INT, id BIGINT NOT NULL) AS VALUES (0, 4); CREATE TABLE b(id BIGINT) AS VALUES (3), (4);
+    "CREATE TABLE a(d DATE, j INT) AS VALUES (DATE '2024-03-03', 3);
+     CREATE TABLE b(k INT NOT NULL, s VARCHAR) AS VALUES (3, 'c');
+     CREATE TABLE c(j INT, d DATE) AS VALUES (12, DATE '2024-02-29');
      SET datafusion.optimizer.prefer_hash_join = false;
-     SELECT count(*), sum(a.id) FROM b LEFT JOIN a ON a.id = b.id AND a.id + b.id > 8",
-    "2, NULL"
+     SELECT count(*) FROM a RIGHT JOIN b ON b.k = a.j AND b.s < ''
+     WHERE CASE WHEN b.k IN (SELECT j FROM c WHERE a.d = c.d) THEN 1 END
+         > CASE WHEN b.k IN (SELECT j FROM c WHERE a.d = c.d) THEN 1 END",
+    "0"
 )]
-#[case::null_peers(
-    "SET datafusion.execution.batch_size = 2;
-     SELECT DISTINCT count(*) OVER (ORDER BY k RANGE BETWEEN 1 PRECEDING AND 1 PRECEDING)
-     FROM (SELECT nullif(value, value) AS k FROM range(9))",
-    "9"
+#[case::grouped_correlation_of_large_values(
+    "SELECT round(corr(value + 1.7e9, value * 2.0), 6) FROM range(9) GROUP BY value % 2",
+    "1.0; 1.0"
 )]
 #[case::reversed_window(
     "SELECT array_agg(value) OVER (ORDER BY value DESC) FROM range(2) ORDER BY value",

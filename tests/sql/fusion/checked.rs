@@ -100,7 +100,8 @@ fn a_result_is_exact_or_an_error(
 ) {
     let range = integer_range(&data_type).unwrap();
     let (cpu, gpu) = (Placement::from(Device::Cpu), Placement::from(gpu()));
-    let operations: [(_, _, fn(i128, i128) -> i128); 3] = [
+    type Exact = fn(i128, i128) -> i128;
+    let operations: [(_, _, Exact); 3] = [
         (Arithmetic::CheckedAdd, Operator::Plus, i128::saturating_add),
         (
             Arithmetic::CheckedSubtract,

@@ -4,6 +4,7 @@
 //! and cuts 1.9 down to a declared integer. So files that differ from the table in those ways are
 //! scanned as they are, and then renamed and cast with a check.
 
+use std::collections::HashSet;
 use std::slice;
 use std::sync::Arc;
 
@@ -12,9 +13,12 @@ use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::stats::Precision;
 use datafusion::common::{Column, DFSchema, Result, plan_err};
 use datafusion::datasource::file_format::arrow::ArrowFormat;
+use datafusion::datasource::file_format::parquet::ParquetFormat;
 use datafusion::datasource::listing::PartitionedFile;
+use datafusion::datasource::physical_plan::parquet::metadata::DFParquetMetadata;
 use datafusion::functions::string::expr_fn::concat;
 use datafusion::logical_expr::{Expr, cast, lit, when};
+use datafusion::parquet::file::metadata::ParquetMetaData;
 use datafusion::physical_expr::LexOrdering;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::projection::ProjectionExec;
@@ -29,6 +33,7 @@ use super::location::shown_name;
 use super::scan::Scan;
 use super::source::Source;
 use super::statement;
+use crate::compat::missing_bounds;
 
 type Plan = Arc<dyn ExecutionPlan>;
 
@@ -47,10 +52,14 @@ pub async fn infer(
         return Ok(Schema::try_merge(schemas)?.into());
     }
     let files = Vec::from_iter(files.iter().map(|file| file.object_meta.clone()));
-    (source
-        .format
-        .infer_schema(state, &source.store(state)?, &files))
-    .await
+    let store = source.store(state)?;
+    let schema = source.format.infer_schema(state, &store, &files).await?;
+    // A column that one file requires may be missing in another.
+    let fields = schema
+        .fields()
+        .iter()
+        .map(|field| Field::clone(field).with_nullable(field.is_nullable() || files.len() > 1));
+    Ok(Schema::new_with_metadata(Vec::from_iter(fields), schema.metadata().clone()).into())
 }
 
 /// Does one job for each file, some at a time.
@@ -215,7 +224,16 @@ async fn with_statistics(
         let job = async move {
             let (format, meta) = (&source.format, &file.object_meta);
             let found = format.infer_stats_and_ordering(state, store, schema.clone(), meta);
-            let found = found.await?;
+            let mut found = found.await?;
+            if format.is::<ParquetFormat>() {
+                // The statistics have just put it into the cache.
+                let cache = state.runtime_env().cache_manager.get_file_metadata_cache();
+                let footer =
+                    DFParquetMetadata::new(store, meta).with_file_metadata_cache(Some(cache));
+                let footer = footer.fetch_metadata().await?;
+                check_unique_names(&file, &footer)?;
+                missing_bounds::forget(&mut found.statistics, schema, &footer);
+            }
             Ok((file.with_statistics(found.statistics.into())).with_ordering(found.ordering))
         };
         job.boxed()
@@ -230,6 +248,20 @@ async fn with_statistics(
         files.push(file);
     }
     Ok(files)
+}
+
+/// DataFusion would read only the first of two such columns.
+fn check_unique_names(file: &PartitionedFile, footer: &ParquetMetaData) -> Result<()> {
+    let mut seen = HashSet::new();
+    let mut columns = footer.file_metadata().schema().get_fields().iter();
+    match columns.find(|column| !seen.insert(column.name())) {
+        Some(column) => plan_err!(
+            "{} has two columns named {:?}",
+            shown_name(file),
+            column.name()
+        ),
+        None => Ok(()),
+    }
 }
 
 /// The order that every file says it has.
