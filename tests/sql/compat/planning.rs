@@ -330,6 +330,7 @@ async fn what_would_be_wrong_is_refused(#[case] query: &str, #[case] words: &str
     "SELECT 1, 2 UNION ALL SELECT 0, 0 FROM l JOIN b USING (k) ORDER BY 1",
     "0, 0; 1, 2"
 )]
+#[case("SELECT count(*) FROM l HAVING NOT EXISTS (SELECT 1 FROM b)", "")]
 #[case("SELECT * FROM l LEFT ANTI JOIN b USING (k)", "3, 30")]
 #[case("SELECT DISTINCT k FROM l JOIN t USING (k) ORDER BY k DESC", "3; 1")]
 #[case(
@@ -339,4 +340,13 @@ async fn what_would_be_wrong_is_refused(#[case] query: &str, #[case] words: &str
 #[tokio::test]
 async fn their_neighbours_still_work(#[case] query: &str, #[case] rows: &str) {
     gives(&format!("{TABLES} {query}"), rows).await;
+}
+
+#[rstest]
+#[case("SELECT count(*) FROM l HAVING (SELECT count(*) FROM b) = 0")]
+#[case("SELECT k FROM l GROUP BY ROLLUP(k) HAVING (SELECT count(*) FROM b) = 0")]
+#[case("SELECT * FROM (SELECT sum(j) FROM l) WHERE (SELECT max(y) FROM b) < 0")]
+#[tokio::test]
+async fn a_condition_without_columns_removes_a_total(#[case] query: &str) {
+    is_mended(&format!("{TABLES} {query}"), "").await;
 }

@@ -3,6 +3,7 @@
 mod aggregate_rules;
 mod cross_joins;
 mod equal_projections;
+mod grand_totals;
 mod literals_first;
 pub mod logical_rule;
 mod signed_zeros;
@@ -39,7 +40,10 @@ fn mend(rule: LogicalRule) -> LogicalRule {
             around(rule, equal_projections::tell_apart),
             unique_keys::keep_group_keys,
         ),
-        "push_down_filter" => around(rule, literals_first::turn_round),
+        "push_down_filter" => around(
+            around(rule, literals_first::turn_round),
+            grand_totals::keep_filters_above,
+        ),
         "replace_distinct_aggregate" => around(rule, unique_keys::keep_distinct),
         "simplify_expressions" => around(
             around(rule, simplifications::guard),
