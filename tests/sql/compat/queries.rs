@@ -123,14 +123,14 @@ async fn set_operations_count_duplicates(#[case] operation: &str, #[case] rows: 
     "4"
 )]
 #[case::merge_join_with_a_condition(
-    "CREATE TABLE a(d DATE, j INT) AS VALUES (DATE '2024-03-03', 3);
-     CREATE TABLE b(k INT NOT NULL, s VARCHAR) AS VALUES (3, 'c');
+    "CREATE TABLE a(d DATE, j INT); INSERT INTO a VALUES (DATE '2024-03-03', 3);
+     CREATE TABLE b(k INT NOT NULL, s VARCHAR); INSERT INTO b VALUES (3, 'c');
      CREATE TABLE c(j INT, d DATE) AS VALUES (12, DATE '2024-02-29');
      SET datafusion.optimizer.prefer_hash_join = false;
-     SELECT count(*) FROM a RIGHT JOIN b ON b.k = a.j AND b.s < ''
+     SELECT a.j FROM a RIGHT JOIN b ON b.k = a.j AND b.s < ''
      WHERE CASE WHEN b.k IN (SELECT j FROM c WHERE a.d = c.d) THEN 1 END
          > CASE WHEN b.k IN (SELECT j FROM c WHERE a.d = c.d) THEN 1 END",
-    "0"
+    ""
 )]
 #[case::grouped_correlation_of_large_values(
     "SELECT round(corr(value + 1.7e9, value * 2.0), 6) FROM range(9) GROUP BY value % 2",
