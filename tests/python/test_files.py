@@ -224,3 +224,31 @@ def test_parquet_columns_of_one_name_are_refused(tmp_path):
     pq.write_table(pa.table([[1], [2]], names=["a", "a"]), tmp_path / "t.parquet")
     with pytest.raises(ValueError, match='two columns named "a"'):
         binfuse.sql("SELECT * FROM $path", {"path": str(tmp_path / "t.parquet")})
+
+
+def test_commas_in_every_line_do_not_split_a_file_of_semicolons(tmp_path):
+    (tmp_path / "t.csv").write_text("zone;price, net\nA;1,50\nB;2,75\n")
+    found = binfuse.sql("SELECT * FROM $path", {"path": str(tmp_path / "t.csv")})
+    assert found.to_arrow().to_pydict() == {"zone": ["A", "B"], "price, net": [1.5, 2.75]}
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT lookup('2024-03-15', (SELECT array_agg(lo) FROM $path), [1, 2, 3])",
+        "SELECT max(lo) FROM $path",
+        "SELECT lo AS day FROM $path ORDER BY day",
+        "SELECT rank() OVER (ORDER BY lo) FROM $path",
+    ],
+)
+def test_dates_with_two_meanings_have_no_order(tmp_path, query):
+    (tmp_path / "t.csv").write_text("lo;rate\n01.01.2024;1\n01.07.2024;2\n01.01.2025;3\n")
+    with pytest.raises(ValueError, match="can be read as two dates"):
+        binfuse.sql(query, {"path": str(tmp_path / "t.csv")})
+
+
+def test_a_zoned_literal_is_looked_up_in_a_files_instants(tmp_path):
+    (tmp_path / "t.csv").write_text("lo\n2024-01-01T00:00:00+01:00\n2024-07-01T00:00:00+02:00\n")
+    query = """SELECT lookup(TIMESTAMPTZ '2024-06-30T22:30:00Z',
+        (SELECT array_agg(lo ORDER BY lo) FROM $path), [1, 2])"""
+    assert binfuse.sql(query, {"path": str(tmp_path / "t.csv")}).to_polars().item() == 2

@@ -88,11 +88,8 @@ impl Session {
         statement: &Statement,
         parameters: &Parameters,
     ) -> Result<SendableRecordBatchStream> {
-        let attempt = || async {
-            let plan = self.plan(statement, parameters).await?;
-            self.prepare(plan).await?.start().await
-        };
-        self.run(attempt).await
+        self.run(|| async { self.ready(statement, parameters).await?.start().await })
+            .await
     }
 
     /// Runs `attempt`, which plans, prepares and starts one statement. It runs again if a late row of
@@ -111,11 +108,12 @@ impl Session {
         statement: &Statement,
         parameters: &Parameters,
     ) -> Result<SendableRecordBatchStream> {
-        let attempt = || async {
-            let plan = self.plan(statement, parameters).await?;
-            self.prepare(plan).await?.finish().await
-        };
+        let attempt = || async { self.ready(statement, parameters).await?.finish().await };
         read::run_statement(&self.ctx, Delivery::Whole, attempt).await
+    }
+
+    async fn ready(&self, statement: &Statement, parameters: &Parameters) -> Result<Execution> {
+        self.prepare(self.plan(statement, parameters).await?).await
     }
 
     /// The logical plan of a statement. `PREPARE` and `DEALLOCATE` take effect here.
@@ -155,7 +153,7 @@ impl Session {
         }
         write::amend(&mut syntax, &state)?;
         read::open_tables(&mut syntax, &state).await?;
-        compat::syntax::mend(&mut syntax)?;
+        compat::syntax::mend(&mut syntax, state.config_options())?;
         let spellings = Arc::new(Spellings::of(&mut syntax));
         state.register_expr_planner(spellings.clone())?;
         let plan = match plan_syntax(&state, syntax.clone()).await {

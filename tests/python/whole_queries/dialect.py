@@ -5,6 +5,7 @@
 | `/` on integers truncates here, and not in DuckDB. | Only doubles are divided. |
 | Nulls sort as the greatest here, and last in DuckDB. | Every sort key places its nulls. |
 | `0.5` alone is a double here, and a decimal in DuckDB. | DuckDB gets a cast. |
+| A NaN with a minus sign is least here. | Doubles are subtracted, and not negated. |
 | Sums of doubles round by their order. | Doubles are exact in binary; means are rounded. |
 | Means and quotients of decimals are doubles in DuckDB. | There are none. |
 | A cast to an integer truncates here, and rounds in DuckDB. | Casts of numbers only widen. |
@@ -42,6 +43,7 @@ REFUSALS = (
     r"SUM\(DISTINCT\) over sliding window frames is only supported",
     r"a subquery cannot refer to the outer query",
     r"one that reads both sides of an outer join",
+    r"Syntax error: Expected: \), found: (UNION|EXCEPT|INTERSECT)",
 )
 
 

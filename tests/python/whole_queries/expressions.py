@@ -30,7 +30,7 @@ FORMS = {
         "(<double> - <int>)",
         "(<double> * <#double>)",
         "(<double> / 2)",
-        "(- <double>)",
+        "(0 - <double>)",
         "abs(<double>)",
         "floor(<double>)",
         "CAST(<int> AS DOUBLE)",

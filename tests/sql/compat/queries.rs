@@ -136,6 +136,30 @@ async fn set_operations_count_duplicates(#[case] operation: &str, #[case] rows: 
     "SELECT round(corr(value + 1.7e9, value * 2.0), 6) FROM range(9) GROUP BY value % 2",
     "1.0; 1.0"
 )]
+#[case::union_of_equal_columns_in_order(
+    "CREATE TABLE a(k INT, s VARCHAR) AS VALUES (3, ''); CREATE TABLE b(k BIGINT, s VARCHAR) AS VALUES (2, '');
+     SET datafusion.execution.target_partitions = 1;
+     SELECT k AS i, k AS j FROM a UNION ALL SELECT sum(k) AS j, sum(k) AS k FROM b GROUP BY s
+     ORDER BY j NULLS LAST, i DESC NULLS LAST",
+    "2, 2; 3, 3"
+)]
+#[case::repeated_rollup_key(
+    "SELECT k, count(*) FROM (VALUES (1), (1)) t(k) GROUP BY ROLLUP (k, k) ORDER BY k",
+    "1, 2; 1, 2; NULL, 2"
+)]
+#[case::repeated_cube_key(
+    "SELECT k, grouping(k) FROM (VALUES (1)) t(k) GROUP BY CUBE (k, k) ORDER BY k",
+    "1, 0; 1, 0; 1, 0; NULL, 1"
+)]
+#[case::outer_column_that_is_coerced(
+    "SELECT count(*) FROM (SELECT CASE WHEN value > 5 THEN 1::INT ELSE 2.5 END AS c FROM range(1)) m
+     WHERE EXISTS (SELECT 1 FROM range(5) q WHERE q.value = m.c)",
+    "0"
+)]
+#[case::integer_past_64_bits(
+    "SELECT 42540766411282592856903984951653826559, -9223372036854775809",
+    "42540766411282592856903984951653826559, -9223372036854775809"
+)]
 #[case::reversed_window(
     "SELECT array_agg(value) OVER (ORDER BY value DESC) FROM range(2) ORDER BY value",
     "[1, 0]; [1]"

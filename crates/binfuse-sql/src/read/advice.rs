@@ -3,20 +3,18 @@
 use std::error::Error;
 use std::sync::Arc;
 
-use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::common::{Column, DataFusionError, Diagnostic, Result, SchemaError, plan_err};
 use datafusion::execution::SessionState;
-use datafusion::logical_expr::{Cast, Expr, LogicalPlan, Operator, TryCast};
+use datafusion::logical_expr::LogicalPlan;
 use datafusion::sql::parser::Statement;
 
+use super::meaning::needs_meaning;
 use super::table::Files;
 use super::text::{Doubt, Inferred, Malformed, unnamed};
 use crate::failure::chain;
 
 /// The message of the diagnostic whose notes are the advice.
 const ADVICE: &str = "advice on files";
-
-const SEARCHES: [&str; 4] = ["searchsorted", "bucketize", "cut", "lookup"];
 
 /// Lines to add to an error that [`run_statement`](super::run_statement) gave.
 pub(crate) fn advice(error: &(dyn Error + 'static)) -> Vec<String> {
@@ -127,7 +125,7 @@ impl Inputs {
             for (column, doubt) in &table.doubts {
                 if doubt.obstacle.is_of_spelling()
                     && self.uses(column)
-                    && guesses(plan, column, state)?
+                    && needs_meaning(plan, column, state)?
                 {
                     return plan_err!("{}", why_text(column, doubt, table));
                 }
@@ -172,43 +170,6 @@ fn on_header(name: &str, table: &Inferred, missing: &str) -> Option<String> {
             )
         },
     )
-}
-
-/// Whether a plan needs a meaning for the column of this name.
-fn guesses(plan: &LogicalPlan, name: &str, state: &SessionState) -> Result<bool> {
-    let analyzer = state.analyzer();
-    let plan = analyzer.execute_and_check(plan.clone(), state.config_options(), |_, _| {})?;
-    let is_column = |expr: &Expr| {
-        let column = match expr {
-            Expr::Cast(cast) => cast.expr.try_as_col(),
-            other => other.try_as_col(),
-        };
-        column.is_some_and(|it| it.name.to_lowercase() == name.to_lowercase())
-    };
-    let mut is_found = false;
-    plan.apply_with_subqueries(|node| {
-        for expr in node.expressions() {
-            is_found |= expr.exists(|it| Ok(meaningful_operands(it).into_iter().any(is_column)))?;
-        }
-        Ok(TreeNodeRecursion::Continue)
-    })?;
-    Ok(is_found)
-}
-
-/// Those that are read as numbers, or whose order counts.
-fn meaningful_operands(expr: &Expr) -> Vec<&Expr> {
-    use Operator::{Gt, GtEq, Lt, LtEq};
-    match expr {
-        Expr::Cast(Cast { expr, field }) | Expr::TryCast(TryCast { expr, field })
-            if field.data_type().is_numeric() =>
-        {
-            vec![expr]
-        }
-        Expr::BinaryExpr(it) if matches!(it.op, Lt | LtEq | Gt | GtEq) => vec![&it.left, &it.right],
-        Expr::Between(it) => vec![&it.expr, &it.low, &it.high],
-        Expr::ScalarFunction(call) if SEARCHES.contains(&call.name()) => call.args.iter().collect(),
-        _ => Vec::new(),
-    }
 }
 
 fn missing_column(error: &DataFusionError) -> Option<&Column> {

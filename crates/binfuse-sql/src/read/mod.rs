@@ -10,6 +10,7 @@ pub mod codec;
 pub(crate) mod keys;
 mod letter_case;
 pub(crate) mod location;
+mod meaning;
 mod paths;
 mod pipes;
 mod scan;

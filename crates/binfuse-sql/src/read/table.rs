@@ -111,11 +111,12 @@ impl Files {
             _ => keys.to_vec(),
         };
         let mut table = Self::new(source, columns, Vec::new());
-        let text = DataType::Dictionary(DataType::UInt16.into(), DataType::Utf8.into());
         for name in names {
             // Polars keeps the keys in the files as well, where they have their types.
             if table.schema().column_with_name(&name).is_none() {
-                table.keys.push(Field::new(name, text.clone(), true).into());
+                table
+                    .keys
+                    .push(Field::new(name, DataType::Utf8, true).into());
             }
         }
         Ok(table)

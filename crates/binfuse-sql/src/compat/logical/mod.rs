@@ -7,6 +7,7 @@ mod float_casts;
 mod guards;
 pub mod lossy_casts;
 pub mod operands;
+mod outer_types;
 mod overflow;
 pub mod rewrite;
 pub mod row_changes;
@@ -55,6 +56,7 @@ pub fn mend(plan: LogicalPlan, spellings: &Spellings) -> Result<LogicalPlan> {
     let plan = set_operations::count_duplicates(plan)?;
     let plan = round_digits::make_literal(plan)?;
     let plan = decimal_literals::settle(plan, spellings)?;
+    let plan = outer_types::settle(plan)?;
     window_order::keep(plan)
 }
 

@@ -4,6 +4,7 @@ mod aggregate_statistics;
 mod dictionary_keys;
 mod filter_names;
 mod grouping_sets;
+mod lost_order;
 mod merge_join_filters;
 mod nested_loop_spill;
 mod nested_top_k;
@@ -52,6 +53,7 @@ fn mend(original: PhysicalRule) -> Vec<PhysicalRule> {
         ],
         "EnsureRequirements" => vec![Arc::new(sort_pushdown::Fenced(original))],
         "aggregate_statistics" => vec![Arc::new(aggregate_statistics::CountsOnly(original))],
+        "SanityCheckPlan" => vec![rule("binfuse_lost_order", lost_order::sort_again), original],
         _ => vec![original],
     }
 }

@@ -16,7 +16,7 @@ use super::evidence::{Evidence, Form};
 use super::options::TextOptions;
 use super::place::Place;
 use super::shape::{self, Columns, Shape};
-use super::verdict::{Case, Doubt, has_decimal_commas};
+use super::verdict::{Case, Doubt, has_decimal_commas, has_decimal_points};
 
 /// A sample ends with the chunk that passes this, or with this many files.
 const SAMPLE_BYTES: usize = CHUNK_BYTES / 2;
@@ -118,12 +118,19 @@ impl Survey {
             options: &self.opener.options,
             suspects_thousands,
             may_have_commas: self.delimiter == Some(b';'),
+            is_split_at_commas: self.delimiter == Some(b','),
         }
+    }
+
+    /// Spreadsheets use semicolons where the comma is the decimal mark.
+    fn suggests_decimal_commas(&self) -> bool {
+        self.scalars().any(has_decimal_commas)
+            || self.delimiter == Some(b';') && !self.scalars().any(has_decimal_points)
     }
 
     /// Each column that is not nested, with its declared type.
     fn cases(&self) -> impl Iterator<Item = (Case<'_>, Option<&DataType>)> {
-        let has_commas = self.scalars().any(has_decimal_commas);
+        let has_commas = self.suggests_decimal_commas();
         self.scalars().enumerate().map(move |(at, evidence)| {
             let declared = self.declared.as_ref().map(|it| it.field(at).data_type());
             let is_whole = declared.is_some_and(DataType::is_integer);
@@ -151,7 +158,7 @@ impl Survey {
         let options = &self.opener.options;
         let mut typing = Typing {
             survey: self,
-            has_commas: self.scalars().any(has_decimal_commas),
+            has_commas: self.suggests_decimal_commas(),
             spellings: Vec::new(),
             doubts: Vec::new(),
         };

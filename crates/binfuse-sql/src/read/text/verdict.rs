@@ -23,6 +23,8 @@ pub enum Obstacle {
     Code,
     TwoNumbers,
     OtherMark,
+    /// `"10,20"` among commas may be a list.
+    NumberOrList,
     ManyDigits,
     TwoDates,
     OtherOrder,
@@ -57,6 +59,7 @@ impl Obstacle {
                 };
                 format!("is not {wanted}; mend it, or {remedy}")
             }
+            Self::Text if !is_csv => "is in quotes; cast it or declare the column".to_owned(),
             Self::Text => "is no number or date in a known spelling; convert it in SQL".to_owned(),
             Self::Code if is_csv => {
                 "is written as a code; for numbers, declare the column".to_owned()
@@ -64,6 +67,7 @@ impl Obstacle {
             Self::Code => "is in quotes; for numbers, cast it or declare the column".to_owned(),
             Self::TwoNumbers => format!("can be read as two numbers; {DECIMAL_ADVICE}"),
             Self::OtherMark => format!("has another decimal mark than the rest; {DECIMAL_ADVICE}"),
+            Self::NumberOrList => format!("can be a number or a list; {DECIMAL_ADVICE}"),
             Self::ManyDigits => "no number holds unchanged; to round it, declare DOUBLE".to_owned(),
             Self::TwoDates => format!("can be read as two dates; {DATE_ORDER_ADVICE}"),
             Self::OtherOrder => format!("is in another order than the rest; {DATE_ORDER_ADVICE}"),
@@ -94,14 +98,19 @@ impl Doubt {
 pub struct Case<'a> {
     pub evidence: &'a Evidence,
     pub options: &'a TextOptions,
-    /// The file has decimal commas, or the column is declared whole, so `1.000` may be a thousand.
+    /// The file may have decimal commas, or the column is declared whole, so `1.000` may be a thousand.
     pub suspects_thousands: bool,
     /// Its fields are not split at commas, so decimal commas may yet come in any column.
     pub may_have_commas: bool,
+    pub is_split_at_commas: bool,
 }
 
 pub fn has_decimal_commas(evidence: &Evidence) -> bool {
     evidence.first(&ONLY_COMMA).is_some() && main_family(evidence) == Family::Number
+}
+
+pub fn has_decimal_points(evidence: &Evidence) -> bool {
+    evidence.first(&ONLY_POINT).is_some() && main_family(evidence) == Family::Number
 }
 
 /// That of the most cells. Text loses a tie.
@@ -228,6 +237,9 @@ impl Case<'_> {
 
     fn numbers(&self) -> Result<(DataType, Spelling), Doubt> {
         self.refuse(&[Code], Obstacle::Code)?;
+        if self.is_split_at_commas && self.options.decimal.is_none() {
+            self.refuse(&[DecimalComma], Obstacle::NumberOrList)?;
+        }
         let spelling = self.number_spelling()?;
         let extent = (self.evidence).extent(spelling.mark.unwrap_or(DecimalMark::Point));
         if !extent.has_fraction && !self.evidence.has(Float) {

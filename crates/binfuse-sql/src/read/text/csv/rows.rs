@@ -83,7 +83,7 @@ fn wrong_width(text: &Text<'_>, row: &str, found: usize, layout: &Layout) -> Dat
     let delimiter = char::from(layout.dialect.delimiter);
     let remedy = match found < width {
         true => "to fill up short rows with nulls, set 'format.truncated_rows' 'true'",
-        false => "a field with that symbol in it needs quotes, and a title 'binfuse.skip_rows'",
+        false => "quote a field that holds that symbol, or skip a title with 'binfuse.skip_rows'",
     };
     let message = format!(
         "{place} has {found} field(s) between {delimiter:?}, and not {width}: {:?}; {remedy}",

@@ -40,7 +40,7 @@ pub fn choose(text: &str, options: &CsvOptions, expected: &[String]) -> (Dialect
     let (mut dialect, mut proposed) = (options.dialect, 0);
     let mut rows = first_rows(text, dialect);
     let is_one_column = !options.has_header && expected.len() == 1;
-    if !is_table(&rows, options)
+    if (!is_table(&rows, options) || is_also_split_at_semicolons(text, options))
         && !is_one_column
         && let Some(sniffed) = sniff(text, options)
     {
@@ -86,6 +86,15 @@ fn is_table(rows: &[Row], options: &CsvOptions) -> bool {
         row.cells.len() == width || is_short || row.filled() == 0
     };
     width > 1 && rows.iter().all(fits)
+}
+
+/// As are `Zone;Price, net` and `A;1,50`, which have as many commas too.
+fn is_also_split_at_semicolons(text: &str, options: &CsvOptions) -> bool {
+    let dialect = Dialect {
+        delimiter: b';',
+        ..options.dialect
+    };
+    !options.is_delimiter_declared && is_table(&first_rows(text, dialect), options)
 }
 
 /// The delimiter, and the rows above the table.
@@ -152,7 +161,11 @@ fn is_title(title: &[Row], table: &[Row], expected: &[String]) -> bool {
         || (title.iter()).all(|row| row.cells[0].starts_with('#') || row.cells[0] == "sep=");
     let has_header = has_all(&table[0], expected) || heads_numbers(&table[0], &table[1..]);
     let signs = [is_narrower, is_set_off, has_header];
-    signs.iter().filter(|&&sign| sign).count() >= 2 && !has_all(&title[0], expected)
+    // Several rows of several cells are a table of their own, which must not be lost.
+    let is_wide = |row: &&Row| row.filled() > 1 && !row.cells[0].starts_with('#');
+    signs.iter().filter(|&&sign| sign).count() >= 2
+        && title.iter().filter(is_wide).count() < 2
+        && !has_all(&title[0], expected)
 }
 
 /// Whether a row has the table's columns, if those are known.
