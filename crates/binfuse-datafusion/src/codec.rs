@@ -28,8 +28,14 @@ enum Contents {
     Fused(Expression, #[serde(with = "serial::field")] FieldRef),
     Output(usize, #[serde(with = "serial::field")] FieldRef),
     ListView,
-    Call(#[serde(with = "serial::data_type")] DataType),
+    Call {
+        index_type: Type,
+        result_type: Option<Type>,
+    },
 }
+
+#[derive(Serialize, Deserialize)]
+struct Type(#[serde(with = "serial::data_type")] DataType);
 
 /// Appends what [`decode`] needs. It writes nothing for a function that can be found by its name,
 /// or that is not binfuse's.
@@ -40,7 +46,10 @@ pub fn encode(function: &ScalarUDF, bytes: &mut Vec<u8>) -> Result<()> {
     } else if let Some(output) = function.downcast_ref::<Output>() {
         Contents::Output(output.number, output.field.clone())
     } else if let Some(call) = function.downcast_ref::<Call>() {
-        Contents::Call(call.index_type.clone())
+        Contents::Call {
+            index_type: Type(call.index_type.clone()),
+            result_type: call.result_type.clone().map(Type),
+        }
     } else if function.is::<ListView>() {
         Contents::ListView
     } else {
@@ -55,10 +64,14 @@ pub fn decode(name: &str, bytes: &[u8]) -> Result<ScalarUDF> {
         Contents::Fused(program, field) => Fused::new(program, field).into(),
         Contents::Output(number, field) => Output::new(number, field).into(),
         Contents::ListView => ListView::new().into(),
-        Contents::Call(index_type) => {
+        Contents::Call {
+            index_type,
+            result_type,
+        } => {
             let kind = Kind::ALL.into_iter().find(|kind| kind.entry().name == name);
             let mut call = Call::new(kind.ok_or_else(|| exec_datafusion_err!("unknown {name}"))?);
-            call.index_type = index_type;
+            call.index_type = index_type.0;
+            call.result_type = result_type.map(|known| known.0);
             call.into()
         }
     })

@@ -255,6 +255,27 @@ fn executors_have_the_sessions_remedies() {
 }
 
 #[test]
+fn a_window_finds_its_input_in_the_planned_order() {
+    let place = Place::new();
+    let cluster = Cluster::start(&place, &[]);
+    place
+        .run(&format!("COPY ({}) TO 'in.parquet'", rows(100)))
+        .rows();
+    cluster.gives_the_local_answer(
+        "SELECT x, dense_rank() OVER (ORDER BY abs(bucketize(x, [0, 1, 3]))) AS r
+         FROM 'in.parquet' ORDER BY x",
+    );
+    cluster.gives_the_local_answer(
+        "SET datafusion.execution.batch_size = 2;
+         SELECT n, s, row_number() OVER (PARTITION BY n, s) AS r FROM (
+           SELECT DISTINCT count(*) AS n, sum(max(x * 0.5::DOUBLE))
+             OVER (ORDER BY count(*) RANGE BETWEEN 1 PRECEDING AND UNBOUNDED FOLLOWING) AS s
+           FROM 'in.parquet' GROUP BY part)
+         ORDER BY n",
+    );
+}
+
+#[test]
 fn a_deep_expression_is_carried() {
     let place = Place::new();
     let deep = "value".to_owned() + &"::DOUBLE::BIGINT".repeat(60);

@@ -20,8 +20,7 @@ use datafusion::physical_plan::repartition::RepartitionExec;
 use datafusion::physical_plan::sorts::sort::SortExec;
 use datafusion::physical_plan::sorts::sort_preserving_merge::SortPreservingMergeExec;
 use datafusion::physical_plan::{
-    Distribution, ExecutionPlan, ExecutionPlanProperties, Partitioning,
-    replace_children_if_necessary,
+    Distribution, ExecutionPlan, Partitioning, PlanProperties, replace_children_if_necessary,
 };
 
 use super::{joins, partitions, round_trip, serializable, settings};
@@ -72,9 +71,10 @@ impl Cutter {
             .into_iter()
             .map(|child| self.cut(child.clone()));
         let children = children.collect::<Result<_>>()?;
+        let planned = node.properties().clone();
         let node = replace_children_if_necessary(node, children)?;
         if let Some(repartition) = node.downcast_ref::<RepartitionExec>() {
-            return self.cut_repartition(&node, repartition);
+            return self.cut_repartition(&node, repartition, &planned);
         }
         let mut children = Vec::new();
         for (number, child) in node.children().into_iter().enumerate() {
@@ -90,7 +90,13 @@ impl Cutter {
         }
     }
 
-    fn cut_repartition(&mut self, node: &Plan, repartition: &RepartitionExec) -> Result<Plan> {
+    /// What follows sees the `planned` properties, and so runs as it would in one process.
+    fn cut_repartition(
+        &mut self,
+        node: &Plan,
+        repartition: &RepartitionExec,
+        planned: &PlanProperties,
+    ) -> Result<Plan> {
         let input = repartition.input();
         match repartition.partitioning() {
             Partitioning::Hash(..) => {}
@@ -99,8 +105,8 @@ impl Cutter {
             other => return plan_err!("a cluster cannot repartition as {other}"),
         }
         let stage = self.add_stage(node)?;
-        let mut properties = node.properties().as_ref().clone();
-        let Some(ordering) = node.output_ordering().filter(|_| partitions(input) > 1) else {
+        let mut properties = planned.clone();
+        let Some(ordering) = planned.output_ordering().filter(|_| partitions(input) > 1) else {
             return Ok(Arc::new(ShuffleReadExec::new(stage, properties)));
         };
         // A repartition merges sorted inputs, but a shuffle only appends them.

@@ -22,7 +22,7 @@ pub(crate) struct Call {
     signature: Signature,
     pub index_type: DataType,
     /// Known in one query's own copy, whose arguments have been checked.
-    result_type: Option<DataType>,
+    pub result_type: Option<DataType>,
     evaluator: Unkeyed<Evaluator>,
 }
 
