@@ -25,6 +25,7 @@ mod session;
 mod slow_links;
 mod stores;
 pub mod streams;
+mod views;
 mod wording;
 mod write;
 

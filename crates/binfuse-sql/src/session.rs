@@ -19,6 +19,7 @@ use crate::compat::logical::decimal_literals::Spellings;
 use crate::compat::syntax::expression_names;
 use crate::prepared::PreparedStatements;
 use crate::read::Delivery;
+use crate::views::{self, Bound, Views};
 use crate::{Parameters, Statement, compat, memory, parameters, read, stores, streams, write};
 
 /// The stack that a thread needs to run a session. DataFusion recurses over expressions, and
@@ -43,6 +44,7 @@ pub struct Options {
 pub struct Session {
     ctx: SessionContext,
     prepared: Arc<PreparedStatements>,
+    views: Arc<Views>,
 }
 
 impl Session {
@@ -69,6 +71,7 @@ impl Session {
         Ok(Self {
             ctx,
             prepared: Arc::default(),
+            views: Arc::default(),
         })
     }
 
@@ -138,7 +141,7 @@ impl Session {
         statement: &Statement,
         parameters: &Parameters,
     ) -> Result<LogicalPlan> {
-        let mut state = self.ctx.state();
+        let state = self.ctx.state();
         let Some(mut syntax) = self.prepared.resolve(statement.parse(&state)?, &state)? else {
             let schema = Arc::new(DFSchema::empty());
             return Ok(LogicalPlan::EmptyRelation(EmptyRelation {
@@ -148,6 +151,31 @@ impl Session {
         };
         let definition = view_definition(&syntax);
         parameters.bind(&mut syntax)?;
+        for name in self.views.read_by(&syntax, &state)? {
+            if let Some(view) = self.views.if_stale(&name, &state).await? {
+                let plan = self.plan_bound(view, state.clone()).await;
+                let plan =
+                    plan.map_err(|error| error.context(format!("in the view {}", name.table)))?;
+                self.carry_out(plan).await?;
+            }
+        }
+        let statement = Bound {
+            syntax,
+            parameters: parameters.clone(),
+            definition,
+        };
+        self.plan_bound(statement, state).await
+    }
+
+    async fn plan_bound(&self, statement: Bound, mut state: SessionState) -> Result<LogicalPlan> {
+        if statement.definition.is_some() {
+            self.views.note_planned(statement.clone());
+        }
+        let Bound {
+            mut syntax,
+            parameters,
+            definition,
+        } = statement;
         if !parameters.is_empty() {
             state.register_expr_planner(Arc::new(parameters.clone()))?;
         }
@@ -173,7 +201,7 @@ impl Session {
 
     /// Carries out a statement such as `CREATE` or `SET`, and makes any other ready to start.
     pub async fn prepare(&self, plan: LogicalPlan) -> Result<Execution> {
-        let (mut state, plan) = self.ctx.execute_logical_plan(plan).await?.into_parts();
+        let (mut state, plan) = self.carry_out(plan).await?;
         memory::apply_limit(&mut self.ctx.state_ref().write())?;
         streams::keep_order(&mut state, &plan)?;
         memory::fit_to_plan(&mut state, &plan)?;
@@ -184,6 +212,22 @@ impl Session {
             output,
             state,
         })
+    }
+
+    /// Gives what is left to run.
+    async fn carry_out(&self, plan: LogicalPlan) -> Result<(SessionState, LogicalPlan)> {
+        let view = match &plan {
+            LogicalPlan::Ddl(DdlStatement::CreateView(view)) => Some(view.name.clone()),
+            _ => None,
+        };
+        let (state, rest) = self.ctx.execute_logical_plan(plan).await?.into_parts();
+        if let Some(name) = view {
+            (self
+                .views
+                .note_created(views::resolve(name, &state), &state))
+            .await?;
+        }
+        Ok((state, rest))
     }
 }
 

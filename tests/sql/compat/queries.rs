@@ -160,6 +160,24 @@ async fn set_operations_count_duplicates(#[case] operation: &str, #[case] rows: 
     "SELECT 42540766411282592856903984951653826559, -9223372036854775809",
     "42540766411282592856903984951653826559, -9223372036854775809"
 )]
+#[case::constant_on_the_optional_side(
+    "SELECT j FROM (SELECT value AS k, 0 AS j FROM range(2)) l
+     FULL JOIN (VALUES (1), (5), (7)) r(k) ON l.k >= r.k ORDER BY j NULLS FIRST",
+    "NULL; NULL; 0; 0"
+)]
+#[case::view_of_a_replaced_table(
+    "CREATE TABLE t AS SELECT 1 AS a; CREATE VIEW v AS SELECT a FROM t; CREATE VIEW w AS SELECT a * 10 FROM v;
+     CREATE OR REPLACE TABLE t AS SELECT a + 1 AS a FROM v; SELECT * FROM w",
+    "20"
+)]
+#[case::date_with_a_quoted_default(
+    "SELECT coalesce(d, '9999-12-31') FROM (VALUES (NULL::DATE)) t(d)",
+    "9999-12-31"
+)]
+#[case::rate_before_the_decimal(
+    "SELECT round(0.5 * q * p, 2) FROM (VALUES (1.15::DECIMAL(10,2), 1)) t(p, q)",
+    "0.58"
+)]
 #[case::reversed_window(
     "SELECT array_agg(value) OVER (ORDER BY value DESC) FROM range(2) ORDER BY value",
     "[1, 0]; [1]"
@@ -212,4 +230,19 @@ async fn a_sample_is_not_the_whole_table() {
         "TABLESAMPLE",
     )
     .await;
+}
+
+#[tokio::test]
+async fn a_view_of_a_dropped_table_is_refused() {
+    let script = "CREATE TABLE t AS SELECT 1; CREATE VIEW v AS SELECT * FROM t; DROP TABLE t";
+    super::is_refused(&format!("{script}; SELECT * FROM v"), "the view v reads t").await;
+    let anew = "CREATE OR REPLACE VIEW v AS SELECT 2 AS a; CREATE OR REPLACE VIEW v AS SELECT a + 1 FROM v";
+    super::gives(&format!("{script}; {anew}; SELECT * FROM v"), "3").await;
+}
+
+#[tokio::test]
+async fn a_computed_sort_key_stands_beside_those_that_are_not_selected() {
+    let query = "SELECT l.j AS id FROM (VALUES (3, 0, 'a')) l(j, id, g), (VALUES (4)) m(id)
+                 ORDER BY upper(l.g), l.id, m.id";
+    super::gives(query, "3").await;
 }

@@ -1,21 +1,40 @@
 //! `nvl` and `ifnull` turn decimals into floats and dates into text. `nvl2` gives its result the
-//! type of the value that it only tests.
+//! type of the value that it only tests. `coalesce` refuses a quoted string beside a date.
 
 use std::sync::Arc;
 
+use datafusion::arrow::datatypes::DataType;
 use datafusion::common::{DataFusionError, Result};
 use datafusion::execution::{FunctionRegistry, SessionState};
+use datafusion::logical_expr::ScalarUDF;
 use datafusion::sql::sqlparser::ast::helpers::attached_token::AttachedToken;
 use datafusion::sql::sqlparser::ast::{CaseWhen, Expr, VisitorMut};
 
+use super::scalar::{Remedy, replace};
 use crate::compat::syntax::tree::{Flow, arguments, function_name};
 
 /// Makes `nvl` and `ifnull` other names of `coalesce`.
 pub fn register(state: &mut SessionState) -> Result<()> {
+    replace(state, &["coalesce"], &TextAsTime)?;
     let coalesce = state.udf("coalesce")?.as_ref().clone();
     state
         .register_udf(Arc::new(coalesce.with_aliases(["nvl", "ifnull"])))
         .map(drop)
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+struct TextAsTime;
+
+impl Remedy for TextAsTime {
+    fn coerce_types(&self, function: &ScalarUDF, types: &[DataType]) -> Result<Vec<DataType>> {
+        function.coerce_types(types).or_else(|error| {
+            let time = types.iter().find(|it| it.is_temporal()).ok_or(error)?;
+            let types = types
+                .iter()
+                .map(|it| if it.is_string() { time } else { it });
+            function.coerce_types(&Vec::from_iter(types.cloned()))
+        })
+    }
 }
 
 /// Turns `nvl2` into `CASE`.

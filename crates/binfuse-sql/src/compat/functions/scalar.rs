@@ -25,6 +25,10 @@ pub trait Remedy: Clone + Debug + Eq + Hash + Send + Sync + 'static {
         function.inner().invoke_with_args(call)
     }
 
+    fn coerce_types(&self, function: &ScalarUDF, types: &[DataType]) -> Result<Vec<DataType>> {
+        function.coerce_types(types)
+    }
+
     fn simplify(
         &self,
         function: &ScalarUDF,
@@ -108,7 +112,7 @@ impl<R: Remedy> ScalarUDFImpl for Mended<R> {
     }
 
     fn coerce_types(&self, types: &[DataType]) -> Result<Vec<DataType>> {
-        self.function.coerce_types(types)
+        self.remedy.coerce_types(&self.function, types)
     }
 
     fn return_type(&self, types: &[DataType]) -> Result<DataType> {
@@ -117,6 +121,10 @@ impl<R: Remedy> ScalarUDFImpl for Mended<R> {
 
     fn return_field_from_args(&self, args: ReturnFieldArgs) -> Result<FieldRef> {
         self.function.return_field_from_args(args)
+    }
+
+    fn short_circuits(&self) -> bool {
+        self.function.short_circuits()
     }
 
     fn is_strict(&self) -> bool {

@@ -92,7 +92,7 @@ impl Keys {
             return;
         }
         self.count += 1;
-        let name = format!("__sort_key_{}", self.count);
+        let name = format!("__computed_key_{}", self.count);
         *key = ident(&name);
         self.pending.push((computed, name));
     }

@@ -39,10 +39,11 @@ impl Spellings {
         Some(format!("{sign}{}", self.0.get(&value.abs().to_bits())?))
     }
 
-    /// A float that is made of typed numbers alone, such as `1 - 0.07`, as a decimal.
+    /// A float that is made of typed numbers and integers, such as `1 - 0.07 * n`, as a decimal.
     fn as_decimal(&self, expr: &Expr, schema: &DFSchema) -> Option<Expr> {
         let mut decimal = expr.clone();
-        self.convert(&mut decimal).filter(|()| decimal != *expr)?;
+        self.convert(&mut decimal, schema)
+            .filter(|()| decimal != *expr)?;
         decimal
             .get_type(schema)
             .ok()?
@@ -50,25 +51,26 @@ impl Spellings {
             .then_some(decimal)
     }
 
-    fn convert(&self, expr: &mut Expr) -> Option<()> {
+    fn convert(&self, expr: &mut Expr, schema: &DFSchema) -> Option<()> {
         match expr {
             Expr::Literal(ScalarValue::Float64(_), _) => *expr = lit(decimal(&self.text(expr)?)?),
             Expr::Literal(ScalarValue::Int64(_) | ScalarValue::Null, _) => {}
-            Expr::Negative(x) => self.convert(x)?,
+            Expr::Negative(x) => self.convert(x, schema)?,
             Expr::BinaryExpr(binary)
                 if matches!(
                     binary.op,
                     Operator::Plus | Operator::Minus | Operator::Multiply
                 ) =>
             {
-                self.convert(&mut binary.right)?;
-                self.convert(&mut binary.left)?;
+                self.convert(&mut binary.right, schema)?;
+                self.convert(&mut binary.left, schema)?;
             }
             _ => {
-                let results = Some(results(expr)).filter(|results| !results.is_empty())?;
+                let is_integer = has_type(expr, schema, DataType::is_integer);
+                let results = Some(results(expr)).filter(|it| is_integer || !it.is_empty())?;
                 results
                     .into_iter()
-                    .try_for_each(|result| self.convert(result))?;
+                    .try_for_each(|result| self.convert(result, schema))?;
             }
         }
         Some(())

@@ -11,7 +11,6 @@ use datafusion::physical_plan::union::UnionExec;
 
 use super::wrapper::Plan;
 
-/// Unites the groups with no rows, since a union believes only what holds for all its inputs.
 pub fn forget_order(node: Plan) -> Result<Transformed<Plan>> {
     if !node.is::<AggregateExec>() {
         return Ok(Transformed::no(node));
@@ -20,9 +19,14 @@ pub fn forget_order(node: Plan) -> Result<Transformed<Plan>> {
         if !input.downcast_ref().is_some_and(makes_sets) {
             return Ok(Transformed::no(input));
         }
-        let nothing = Arc::new(EmptyExec::new(input.schema()));
-        UnionExec::try_new(vec![input, nothing]).map(Transformed::yes)
+        without_beliefs(input).map(Transformed::yes)
     })
+}
+
+/// Unites a plan with no rows, since a union believes only what holds for all its inputs.
+pub fn without_beliefs(plan: Plan) -> Result<Plan> {
+    let nothing = Arc::new(EmptyExec::new(plan.schema()));
+    UnionExec::try_new(vec![plan, nothing])
 }
 
 fn makes_sets(aggregate: &AggregateExec) -> bool {

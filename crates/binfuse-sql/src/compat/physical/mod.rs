@@ -10,6 +10,7 @@ mod nested_loop_spill;
 mod nested_top_k;
 mod null_peers;
 mod offset_order;
+mod outer_constants;
 mod parquet_bounds;
 mod physical_rule;
 mod sort_pushdown;
@@ -35,6 +36,7 @@ pub fn mend_rules(rules: &[PhysicalRule]) -> Vec<PhysicalRule> {
         ),
         rule("binfuse_parquet_bounds", parquet_bounds::distrust),
         rule("binfuse_grouping_sets", grouping_sets::forget_order),
+        rule("binfuse_outer_constants", outer_constants::forget),
         rule("binfuse_dictionary_keys", dictionary_keys::decode),
         rule("binfuse_offset_order", offset_order::skip_first),
     ];

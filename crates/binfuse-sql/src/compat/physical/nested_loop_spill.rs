@@ -1,6 +1,7 @@
 //! When its left side does not fit in memory, a nested loop join runs that side a second time to
 //! spill it. A scan then gives only the files that the first run had not begun. And each partition
-//! goes on to report the left rows that it alone did not match.
+//! goes on to report the left rows that it alone did not match. The right rows that nothing matched
+//! are lost if the left side ends just where memory does.
 
 use std::sync::{Arc, Mutex, PoisonError};
 use std::task::{Poll, ready};
@@ -21,12 +22,13 @@ pub fn wrap(node: Plan) -> Result<Transformed<Plan>> {
     let Some(join) = node.downcast_ref::<NestedLoopJoinExec>() else {
         return Ok(Transformed::no(node));
     };
-    let reports_left_rows = matches!(
-        join.join_type(),
-        Left | Full | LeftSemi | LeftAnti | LeftMark
-    );
+    let has_one_partition = join.right().output_partitioning().partition_count() == 1;
     let resume = Resume {
-        may_spill: !reports_left_rows || join.right().output_partitioning().partition_count() == 1,
+        may_spill: match join.join_type() {
+            Inner => true,
+            Left | LeftSemi | LeftAnti | LeftMark => has_one_partition,
+            Right | Full | RightSemi | RightAnti | RightMark => false,
+        },
         progress: Arc::default(),
     };
     let inputs = vec![
