@@ -16,7 +16,15 @@ pub(crate) fn for_users(message: &str) -> String {
             "in this place, ",
         )
         .replace("'datafusion.public.", "'");
-    without_tree(&message).to_owned()
+    without_tree(&message)
+        .replace(
+            "in this place, WindowFunction",
+            "a window function in this place; to filter on one, use QUALIFY",
+        )
+        .replace(
+            "in this place, OuterReferenceColumn",
+            "a correlated subquery in this place; put it in the select list",
+        )
 }
 
 /// A call with the wrong types lists how each signature failed, before it says what is wrong.

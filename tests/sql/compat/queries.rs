@@ -178,6 +178,28 @@ async fn set_operations_count_duplicates(#[case] operation: &str, #[case] rows: 
     "SELECT round(0.5 * q * p, 2) FROM (VALUES (1.15::DECIMAL(10,2), 1)) t(p, q)",
     "0.58"
 )]
+#[case::count_on_the_optional_side(
+    "CREATE TABLE t(id BIGINT) AS VALUES (0), (-1); CREATE TABLE e(id BIGINT);
+     SET datafusion.execution.target_partitions = 1;
+     SELECT k FROM t LEFT JOIN (SELECT count(*) AS k FROM e) ON id BETWEEN k AND k + 2 ORDER BY k DESC",
+    "NULL; 0"
+)]
+#[case::window_after_a_unique_key(
+    "SET datafusion.execution.target_partitions = 1;
+     SELECT count(count(*)) OVER (ORDER BY count(*)), rank() OVER (PARTITION BY sum(value) ORDER BY count(*) DESC) FROM range(3)",
+    "1, 1"
+)]
+#[case::projection_over_a_filter_with_its_own(
+    "CREATE TABLE a(id INT NOT NULL) AS VALUES (0); CREATE TABLE b(e INT, s INT, p INT, id INT) AS VALUES (1, 2, 3, 4);
+     SET datafusion.execution.target_partitions = 1;
+     SELECT m.id + n.s AS id, CASE WHEN m.p >= 1 THEN n.e ELSE 0 END AS f, m.id AS k
+     FROM a l JOIN b m ON true RIGHT JOIN b n ON true WHERE l.id = l.id",
+    "6, 1, 4"
+)]
+#[case::field_in_a_key_with_an_alias_of_its_name(
+    "SELECT m.id AS k, m.id AS st FROM (SELECT 1 AS id, {s: 2} AS st, 3 AS k) m ORDER BY m.st['s'] + m.k",
+    "1, 1"
+)]
 #[case::reversed_window(
     "SELECT array_agg(value) OVER (ORDER BY value DESC) FROM range(2) ORDER BY value",
     "[1, 0]; [1]"

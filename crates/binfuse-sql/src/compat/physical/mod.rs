@@ -3,6 +3,7 @@
 mod aggregate_statistics;
 mod dictionary_keys;
 mod filter_names;
+mod filter_projections;
 mod grouping_sets;
 mod lost_order;
 mod merge_join_filters;
@@ -15,6 +16,7 @@ mod parquet_bounds;
 mod physical_rule;
 mod sort_pushdown;
 mod sort_slices;
+mod window_keys;
 mod window_spill;
 mod wrapper;
 
@@ -36,7 +38,6 @@ pub fn mend_rules(rules: &[PhysicalRule]) -> Vec<PhysicalRule> {
         ),
         rule("binfuse_parquet_bounds", parquet_bounds::distrust),
         rule("binfuse_grouping_sets", grouping_sets::forget_order),
-        rule("binfuse_outer_constants", outer_constants::forget),
         rule("binfuse_dictionary_keys", dictionary_keys::decode),
         rule("binfuse_offset_order", offset_order::skip_first),
     ];
@@ -53,7 +54,15 @@ fn mend(original: PhysicalRule) -> Vec<PhysicalRule> {
             Arc::new(filter_names::Fenced(original)),
             rule("binfuse_float_filters", parquet_bounds::hide_floats),
         ],
-        "EnsureRequirements" => vec![Arc::new(sort_pushdown::Fenced(original))],
+        "EnsureRequirements" => vec![
+            rule("binfuse_outer_constants", outer_constants::forget),
+            rule("binfuse_window_keys", window_keys::forget),
+            Arc::new(sort_pushdown::Fenced(original)),
+        ],
+        "ProjectionPushdown" => vec![
+            rule("binfuse_filter_projections", filter_projections::separate),
+            original,
+        ],
         "aggregate_statistics" => vec![Arc::new(aggregate_statistics::CountsOnly(original))],
         "SanityCheckPlan" => vec![rule("binfuse_lost_order", lost_order::sort_again), original],
         _ => vec![original],

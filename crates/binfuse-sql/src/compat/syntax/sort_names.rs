@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 
 use datafusion::common::{DataFusionError, Result};
 use datafusion::sql::sqlparser::ast::{
-    Expr, GroupByExpr, Ident, Query, SelectItem, SetExpr, VisitorMut, visit_expressions,
+    AccessExpr, Expr, GroupByExpr, Ident, Query, SelectItem, SetExpr, VisitorMut, visit_expressions,
 };
 
 use super::tree::{Flow, flow, name, nest, sort_keys};
@@ -62,11 +62,20 @@ fn clashes(key: &Expr, items: &[SelectItem]) -> bool {
             _ => {}
         }
     }
-    let mut has_clash = false;
+    let (mut has_clash, mut after_dots) = (false, Vec::new());
     let search = visit_expressions(key, |part| {
         match part {
             Expr::Identifier(bare) if aliases.contains(&name(bare)) => {
-                return ControlFlow::Break(());
+                if !after_dots.contains(&std::ptr::from_ref(part)) {
+                    return ControlFlow::Break(());
+                }
+                has_clash = true;
+            }
+            Expr::CompoundFieldAccess { access_chain, .. } => {
+                after_dots.extend(access_chain.iter().filter_map(|access| match access {
+                    AccessExpr::Dot(field) => Some(std::ptr::from_ref(field)),
+                    AccessExpr::Subscript(_) => None,
+                }));
             }
             Expr::CompoundIdentifier(parts) => {
                 has_clash |= parts
