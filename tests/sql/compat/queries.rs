@@ -185,8 +185,10 @@ async fn set_operations_count_duplicates(#[case] operation: &str, #[case] rows: 
     "NULL; 0"
 )]
 #[case::window_after_a_unique_key(
-    "SET datafusion.execution.target_partitions = 1;
-     SELECT count(count(*)) OVER (ORDER BY count(*)), rank() OVER (PARTITION BY sum(value) ORDER BY count(*) DESC) FROM range(3)",
+    "CREATE TABLE t(k INT, b BOOLEAN) AS VALUES (1, false); SET datafusion.execution.target_partitions = 1;
+     SELECT first_value(k) OVER (PARTITION BY k, count(id) ORDER BY k NULLS FIRST ROWS 3 PRECEDING) AS a,
+            count(count(c)) OVER (ORDER BY k DESC NULLS LAST) AS b
+     FROM (SELECT min(k) AS id, count(k) AS c, count(*) AS k FROM t GROUP BY b) GROUP BY k",
     "1, 1"
 )]
 #[case::projection_over_a_filter_with_its_own(
@@ -199,6 +201,20 @@ async fn set_operations_count_duplicates(#[case] operation: &str, #[case] rows: 
 #[case::field_in_a_key_with_an_alias_of_its_name(
     "SELECT m.id AS k, m.id AS st FROM (SELECT 1 AS id, {s: 2} AS st, 3 AS k) m ORDER BY m.st['s'] + m.k",
     "1, 1"
+)]
+#[case::negative_zero_in_a_list_of_columns(
+    "SELECT count(*) FROM (VALUES (0.0), (1.0)) t(x) WHERE -x IN (x, 0.75)",
+    "1"
+)]
+#[case::simplified_key_of_a_cube(
+    "SELECT NOT (s LIKE 'b%') AS c FROM (VALUES ('a')) t(s) GROUP BY CUBE ((NOT (s LIKE 'b%'))) ORDER BY c",
+    "true; NULL"
+)]
+#[case::filter_on_a_list_in_the_scan(
+    "COPY (SELECT NULL::VARCHAR AS s, NULL::BIGINT[] AS f) TO '{dir}/t.parquet';
+     SET datafusion.execution.parquet.pushdown_filters = true;
+     SELECT count(*) FROM '{dir}/t.parquet' WHERE array_length(CASE WHEN s IS NULL THEN f ELSE [1] END) <> 2",
+    "0"
 )]
 #[case::reversed_window(
     "SELECT array_agg(value) OVER (ORDER BY value DESC) FROM range(2) ORDER BY value",

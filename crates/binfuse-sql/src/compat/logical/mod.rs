@@ -4,6 +4,8 @@ mod computed_keys;
 pub mod decimal_literals;
 mod far_dates;
 mod float_casts;
+mod float_lists;
+mod grouping_keys;
 mod guards;
 pub mod lossy_casts;
 pub mod operands;
@@ -74,5 +76,7 @@ pub fn analyzer_rules() -> Vec<Arc<dyn AnalyzerRule + Send + Sync>> {
         analyzer("binfuse_far_dates", far_dates::compare_exactly),
         analyzer("binfuse_overflow", overflow::check),
         analyzer("binfuse_lossy_casts", lossy_casts::keep),
+        analyzer("binfuse_float_lists", float_lists::to_equalities),
+        analyzer("binfuse_grouping_keys", grouping_keys::pin_names),
     ]
 }

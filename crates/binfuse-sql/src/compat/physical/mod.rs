@@ -7,6 +7,7 @@ mod filter_projections;
 mod grouping_sets;
 mod lost_order;
 mod merge_join_filters;
+mod nested_filters;
 mod nested_loop_spill;
 mod nested_top_k;
 mod null_peers;
@@ -51,7 +52,9 @@ pub fn mend_rules(rules: &[PhysicalRule]) -> Vec<PhysicalRule> {
 fn mend(original: PhysicalRule) -> Vec<PhysicalRule> {
     match original.name() {
         "FilterPushdown" | "FilterPushdown(Post)" => vec![
-            Arc::new(filter_names::Fenced(original)),
+            Arc::new(nested_filters::Kept(Arc::new(filter_names::Fenced(
+                original,
+            )))),
             rule("binfuse_float_filters", parquet_bounds::hide_floats),
         ],
         "EnsureRequirements" => vec![

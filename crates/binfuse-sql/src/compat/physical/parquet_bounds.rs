@@ -123,7 +123,7 @@ fn hide_float(
     ))
 }
 
-fn parquet_scan(node: &Plan) -> Option<(&FileScanConfig, &ParquetSource)> {
+pub fn parquet_scan(node: &Plan) -> Option<(&FileScanConfig, &ParquetSource)> {
     node.downcast_ref::<DataSourceExec>()?
         .downcast_to_file_source()
 }
