@@ -33,7 +33,7 @@ class Connection:
         self._lock = threading.RLock()
 
     def register(self, name: str, table: object) -> None:
-        """Make a frame, LazyFrame, PyArrow dataset or reader a table, in place of any of that name."""
+        """Make a frame, LazyFrame, PyArrow dataset or reader the table of this name."""
         with self._lock:
             self._session.register(_names(name, ()), _source(name, table))
 

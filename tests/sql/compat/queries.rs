@@ -144,7 +144,7 @@ async fn set_operations_count_duplicates(#[case] operation: &str, #[case] rows: 
     "2, 2; 3, 3"
 )]
 #[case::repeated_rollup_key(
-    "SELECT k, count(*) FROM (VALUES (1), (1)) t(k) GROUP BY ROLLUP (k, k) ORDER BY k",
+    "SELECT k, count(*) FROM (VALUES (1), (1)) t(k) GROUP BY ROLLUP (k, t.k) ORDER BY k",
     "1, 2; 1, 2; NULL, 2"
 )]
 #[case::repeated_cube_key(
@@ -206,7 +206,11 @@ async fn set_operations_count_duplicates(#[case] operation: &str, #[case] rows: 
     "SELECT count(*) FROM (VALUES (0.0), (1.0)) t(x) WHERE -x IN (x, 0.75)",
     "1"
 )]
-#[case::simplified_key_of_a_cube(
+#[case::distinct_beside_keys_of_one_name(
+    "SELECT min(DISTINCT v) FROM (VALUES (1, 2)) t(k, v) GROUP BY k::DOUBLE, k",
+    "2"
+)]
+#[case::coerced_key_of_a_cube(
     "SELECT NOT (s LIKE 'b%') AS c FROM (VALUES ('a')) t(s) GROUP BY CUBE ((NOT (s LIKE 'b%'))) ORDER BY c",
     "true; NULL"
 )]

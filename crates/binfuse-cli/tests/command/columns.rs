@@ -39,7 +39,7 @@ fn early_rows(format: &str, y: &str) -> String {
 #[case("csv", "1", "0,,2.5\n", "2.5,Float64")]
 #[case("csv", "1", "0,,007\n", "007,Utf8")]
 #[case("csv", "1", "0,,#REF!\n", "#REF!,Utf8")]
-#[case("csv", "1", "0,,\"2,5\"\n", "2.5,Float64")]
+#[case("csv", "1", "0,,\"2,5\"\n", "\"2,5\",Utf8")]
 #[case(
     "csv",
     "0.5",

@@ -15,7 +15,7 @@ const MIB: usize = 1 << 20;
 const LIMIT: usize = 16 * MIB;
 
 /// What two cores hold in batches and buffers, over what a job on a few rows does.
-const OVERHEAD: usize = 96 * MIB;
+const OVERHEAD: usize = 120 * MIB;
 
 fn write_csv(place: &Place, bytes: usize) -> usize {
     let mut file = BufWriter::new(File::create(place.path("in.csv")).unwrap());

@@ -17,7 +17,7 @@ use crate::place::Place;
 )]
 #[case::misplaced_window(
     "SELECT 1 FROM range(1) WHERE rank() OVER () > 1",
-    "in this place, WindowFunction\n"
+    "to filter on one, use QUALIFY\n"
 )]
 #[case::types(
     "SELECT sum('a')",

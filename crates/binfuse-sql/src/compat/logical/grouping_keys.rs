@@ -1,4 +1,4 @@
-//! When the simplifier renames a key of `ROLLUP`, `CUBE` or `GROUPING SETS`, it gives the old name to
+//! When coercion renames a key of `ROLLUP`, `CUBE` or `GROUPING SETS`, it gives the old name to
 //! the whole clause, and the query fails.
 
 use datafusion::common::Result;

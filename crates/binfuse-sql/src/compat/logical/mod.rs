@@ -58,6 +58,7 @@ pub fn mend(plan: LogicalPlan, spellings: &Spellings) -> Result<LogicalPlan> {
     let plan = set_operations::count_duplicates(plan)?;
     let plan = round_digits::make_literal(plan)?;
     let plan = decimal_literals::settle(plan, spellings)?;
+    let plan = grouping_keys::pin_names(plan)?;
     let plan = outer_types::settle(plan)?;
     window_order::keep(plan)
 }
@@ -77,6 +78,5 @@ pub fn analyzer_rules() -> Vec<Arc<dyn AnalyzerRule + Send + Sync>> {
         analyzer("binfuse_overflow", overflow::check),
         analyzer("binfuse_lossy_casts", lossy_casts::keep),
         analyzer("binfuse_float_lists", float_lists::to_equalities),
-        analyzer("binfuse_grouping_keys", grouping_keys::pin_names),
     ]
 }

@@ -7,7 +7,7 @@ use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlan};
 
 use super::logical_rule::{Original, Rewritten};
 
-/// `eliminate_group_by_constant` projects the keys, and `id` has the same name as `id::DOUBLE`.
+/// Each of them projects the keys, and `id` has the same name as `id::DOUBLE`.
 pub fn skip_namesake_keys(node: LogicalPlan, rule: Original) -> Rewritten {
     if let LogicalPlan::Aggregate(aggregate) = &node {
         let names = aggregate

@@ -49,9 +49,10 @@ fn mend(rule: LogicalRule) -> LogicalRule {
             around(rule, simplifications::guard),
             signed_zeros::add_to_lists,
         ),
-        "single_distinct_aggregation_to_group_by" => {
-            around(rule, aggregate_rules::skip_decimal_sums)
-        }
+        "single_distinct_aggregation_to_group_by" => around(
+            around(rule, aggregate_rules::skip_decimal_sums),
+            aggregate_rules::skip_namesake_keys,
+        ),
         _ => rule,
     }
 }

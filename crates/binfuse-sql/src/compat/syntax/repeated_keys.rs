@@ -1,8 +1,9 @@
 //! `ROLLUP` and `CUBE` fail if they list a key twice. `GROUPING SETS` may.
 
+use std::collections::HashSet;
+
 use datafusion::common::DataFusionError;
 use datafusion::sql::sqlparser::ast::{Expr, VisitorMut};
-use indexmap::IndexSet;
 
 use super::tree::Flow;
 
@@ -18,12 +19,12 @@ impl VisitorMut for RepeatedKeys {
     fn pre_visit_expr(&mut self, expr: &mut Expr) -> Flow {
         let sets = match &*expr {
             Expr::Rollup(keys) if has_repeats(keys) => {
-                Vec::from_iter((0..=keys.len()).map(|count| distinct(&keys[..count])))
+                Vec::from_iter((0..=keys.len()).map(|count| keys[..count].concat()))
             }
             Expr::Cube(keys) if has_repeats(keys) && keys.len() <= MAX_CUBE_KEYS => {
                 let subset = |bits: usize| {
                     let chosen = (0..keys.len()).filter(|at| bits >> at & 1 == 1);
-                    distinct(chosen.map(|at| &keys[at]))
+                    Vec::from_iter(chosen.flat_map(|at| keys[at].clone()))
                 };
                 Vec::from_iter((0..1 << keys.len()).map(subset))
             }
@@ -34,11 +35,11 @@ impl VisitorMut for RepeatedKeys {
     }
 }
 
+/// `k` and `t.k` may be one column.
 fn has_repeats(keys: &[Vec<Expr>]) -> bool {
-    distinct(keys).len() < keys.iter().flatten().count()
-}
-
-fn distinct<'a>(keys: impl IntoIterator<Item = &'a Vec<Expr>>) -> Vec<Expr> {
-    let keys: IndexSet<_> = keys.into_iter().flatten().collect();
-    keys.into_iter().cloned().collect()
+    let mut seen = HashSet::new();
+    keys.iter().flatten().any(|key| {
+        let text = key.to_string().to_lowercase();
+        !seen.insert(text.rsplit('.').next().map(str::to_owned))
+    })
 }
