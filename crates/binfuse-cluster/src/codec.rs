@@ -173,8 +173,12 @@ impl PhysicalExtensionCodec for Codec {
         functions::decode_scalar(name, bytes).map(Arc::new)
     }
 
-    fn try_encode_udaf(&self, function: &AggregateUDF, _: &mut Vec<u8>) -> Result<()> {
-        functions::check_aggregate(function)
+    fn try_encode_udaf(&self, function: &AggregateUDF, bytes: &mut Vec<u8>) -> Result<()> {
+        functions::encode_aggregate(function, bytes)
+    }
+
+    fn try_decode_udaf(&self, name: &str, _: &[u8]) -> Result<Arc<AggregateUDF>> {
+        functions::decode_aggregate(name)
     }
 
     fn try_encode_udwf(&self, function: &WindowUDF, bytes: &mut Vec<u8>) -> Result<()> {

@@ -13,6 +13,7 @@
 | Results have other widths, and so overflow elsewhere. | Numbers are small; values compare. |
 | A date plus an interval is a date here, a time in DuckDB. | It is cast to a date. |
 | In HAVING, DuckDB lets an alias hide a column in a computed key. | Such keys are qualified. |
+| DuckDB takes `k` and `t.k` for two keys of a ROLLUP. | They do not: 2 in 50,000 differ so. |
 | Columns of one result need distinct names here. | Each has an alias. |
 | A partition key is text here unless it is declared. | Numeric keys are declared. |
 """

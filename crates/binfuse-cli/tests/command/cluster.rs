@@ -255,6 +255,23 @@ fn executors_have_the_sessions_remedies() {
 }
 
 #[test]
+fn a_distinct_aggregate_keeps_its_order() {
+    let place = Place::new();
+    let cluster = Cluster::start(&place, &[]);
+    place
+        .run(&format!("COPY ({}) TO 'in.parquet'", rows(100)))
+        .rows();
+    for input in [
+        "'in.parquet'",
+        "(SELECT part FROM 'in.parquet' ORDER BY part LIMIT 90)",
+    ] {
+        cluster.gives_the_local_answer(&format!(
+            "SELECT array_agg(DISTINCT part ORDER BY part DESC)::TEXT AS parts FROM {input}"
+        ));
+    }
+}
+
+#[test]
 fn a_window_finds_its_input_in_the_planned_order() {
     let place = Place::new();
     let cluster = Cluster::start(&place, &[]);

@@ -45,12 +45,22 @@ pub fn decode_scalar(name: &str, bytes: &[u8]) -> Result<ScalarUDF> {
     }
 }
 
-pub fn check_aggregate(function: &AggregateUDF) -> Result<()> {
+pub fn encode_aggregate(function: &AggregateUDF, bytes: &mut Vec<u8>) -> Result<()> {
+    // Decoding plans an aggregate again, and would reverse the known one to share a sort.
+    if decode_aggregate(function.name()).is_ok_and(|forwards| *forwards == *function) {
+        bytes.extend(b"forwards");
+        return Ok(());
+    }
     let known = registry::state()?.udaf(function.name());
     require(
         known.is_ok_and(|known| computes_as(function, known)),
         function.name(),
     )
+}
+
+/// Only an aggregate that may not be reversed comes with bytes.
+pub fn decode_aggregate(name: &str) -> Result<Arc<AggregateUDF>> {
+    (registry::state()?.udaf(name)).map(binfuse_sql::without_reverse)
 }
 
 /// Whether a function is the known one, but for what only matters while planning.
@@ -61,7 +71,6 @@ fn computes_as(function: &AggregateUDF, known: Arc<AggregateUDF>) -> bool {
     // Without the hint that its input is sorted, an aggregate sorts it.
     let hinted = AggregateUDF::clone(&known).with_beneficial_ordering(true);
     hinted.is_ok_and(|hinted| hinted.as_ref() == Some(function))
-        || *binfuse_sql::without_reverse(known) == *function
 }
 
 pub fn encode_window(mut function: &WindowUDF, bytes: &mut Vec<u8>) -> Result<()> {

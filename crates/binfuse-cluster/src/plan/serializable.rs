@@ -60,7 +60,9 @@ pub async fn prepare(plan: Plan, task: &Arc<TaskContext>) -> Result<Plan> {
 
 fn check(node: &Plan) -> Result<()> {
     if node.is::<RecursiveQueryExec>() {
-        return plan_err!("a recursive query cannot read files on a cluster");
+        return plan_err!(
+            "a recursive query cannot read files on a cluster, nor be joined with them; make it a table first"
+        );
     }
     if !is_known(node)? {
         return plan_err!("a cluster cannot run {}", node.name());
