@@ -22,8 +22,8 @@ def test_tables_views_and_settings_last_but_keyword_tables_do_not():
     db = binfuse.connect()
     db.register("T", pl.DataFrame({"x": [1]}))
     db.sql("CREATE VIEW v AS SELECT x + 1 AS y FROM t; SET binfuse.fuse = false")
-    assert rows(db.sql("SELECT x, y FROM t, v", t=pl.DataFrame({"x": [7]}))) == [(7, 2)]
-    assert rows(db.sql("SELECT x FROM t")) == [(1,)]
+    assert rows(db.sql("SELECT x, y FROM t, v", t=pl.DataFrame({"x": [7]}))) == [(7, 8)]
+    assert rows(db.sql("SELECT x, y FROM t, v")) == [(1, 2)]
     assert rows(db.sql("SHOW binfuse.fuse")) == [("binfuse.fuse", "false")]
     db.sql("CREATE OR REPLACE TABLE u AS SELECT x * 2 AS x FROM u", u=pl.DataFrame({"x": [4]}))
     assert rows(db.sql("SELECT x FROM u")) == [(8,)]

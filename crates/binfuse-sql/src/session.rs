@@ -185,7 +185,7 @@ impl Session {
         let spellings = Arc::new(Spellings::of(&mut syntax));
         state.register_expr_planner(spellings.clone())?;
         let plan = match plan_syntax(&state, syntax.clone()).await {
-            Err(error) if expression_names::is_clash(&error) => {
+            planned if expression_names::has_clash(&planned) => {
                 state.register_expr_planner(expression_names::mark(&mut syntax))?;
                 expression_names::unmark(plan_syntax(&state, syntax).await?)?
             }

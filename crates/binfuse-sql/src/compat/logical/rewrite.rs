@@ -16,6 +16,16 @@ pub fn rewrite_expressions(
     is_candidate: impl Fn(&Expr) -> bool,
     rewrite: impl Fn(Expr, &DFSchema) -> Result<Transformed<Expr>>,
 ) -> Result<LogicalPlan> {
+    // Most plans have no candidate, and looking is cheaper than rebuilding each node.
+    let search = plan.apply_with_subqueries(|node| {
+        Ok(match has_expression(node, &is_candidate)? {
+            true => TreeNodeRecursion::Stop,
+            false => TreeNodeRecursion::Continue,
+        })
+    });
+    if search? != TreeNodeRecursion::Stop {
+        return Ok(plan);
+    }
     rewrite_nodes(plan, |node| {
         if !has_expression(&node, &is_candidate)? {
             return Ok(Transformed::no(node));

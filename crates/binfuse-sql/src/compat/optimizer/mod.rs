@@ -1,7 +1,7 @@
 //! Remedies around DataFusion's logical rules.
 
-mod aggregate_rules;
 mod cross_joins;
+mod decimal_sums;
 mod equal_projections;
 mod grand_totals;
 mod literals_first;
@@ -34,7 +34,6 @@ fn mend(rule: LogicalRule) -> LogicalRule {
     match rule.name() {
         "eliminate_cross_join" => Arc::new(cross_joins::KeepingKeys(rule)),
         "eliminate_duplicated_expr" => around(rule, unique_keys::keep_sort_keys),
-        "eliminate_group_by_constant" => around(rule, aggregate_rules::skip_namesake_keys),
         "eliminate_join" => around(rule, unique_keys::keep_joins),
         "optimize_projections" => around(
             around(rule, equal_projections::tell_apart),
@@ -49,10 +48,7 @@ fn mend(rule: LogicalRule) -> LogicalRule {
             around(rule, simplifications::guard),
             signed_zeros::add_to_lists,
         ),
-        "single_distinct_aggregation_to_group_by" => around(
-            around(rule, aggregate_rules::skip_decimal_sums),
-            aggregate_rules::skip_namesake_keys,
-        ),
+        "single_distinct_aggregation_to_group_by" => around(rule, decimal_sums::skip),
         _ => rule,
     }
 }

@@ -1,15 +1,18 @@
 //! DataFusion names an expression without its casts and parentheses, and then refuses two that
-//! differ only in those, such as `sum(x * 2)` and `sum(x::BIGINT * 2)`, as one name used twice.
+//! differ only in those, such as `sum(x * 2)` and `sum(x::BIGINT * 2)`, as one name used twice. It
+//! lets `GROUP BY x, x::BIGINT` pass, and its rules then take one key for the other.
 //!
 //! Such a statement is planned again, with a mark around each that shows in the name.
 
+use std::collections::HashSet;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::{DataType, FieldRef};
-use datafusion::common::tree_node::Transformed;
+use datafusion::common::tree_node::{Transformed, TreeNodeRecursion};
 use datafusion::common::{DFSchema, DataFusionError, Result, SchemaError};
 use datafusion::logical_expr::planner::{ExprPlanner, PlannerResult, RawBinaryExpr};
+use datafusion::logical_expr::utils::grouping_set_to_exprlist;
 use datafusion::logical_expr::{
     ColumnarValue, Expr, LogicalPlan, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF,
     ScalarUDFImpl, Signature, Volatility,
@@ -21,7 +24,25 @@ use crate::compat::logical::rewrite::rewrite_expressions;
 
 const MARK: &str = "binfuse named";
 
-pub fn is_clash(error: &DataFusionError) -> bool {
+pub fn has_clash(planned: &Result<LogicalPlan>) -> bool {
+    planned.as_ref().map_or_else(is_clash, has_namesake_keys)
+}
+
+fn has_namesake_keys(plan: &LogicalPlan) -> bool {
+    let search = plan.apply_with_subqueries(|node| {
+        if let LogicalPlan::Aggregate(aggregate) = node {
+            let keys = grouping_set_to_exprlist(&aggregate.group_expr)?;
+            let names = keys.iter().map(|key| key.schema_name().to_string());
+            if HashSet::<String>::from_iter(names).len() < keys.len() {
+                return Ok(TreeNodeRecursion::Stop);
+            }
+        }
+        Ok(TreeNodeRecursion::Continue)
+    });
+    matches!(search, Ok(TreeNodeRecursion::Stop))
+}
+
+fn is_clash(error: &DataFusionError) -> bool {
     match error.find_root() {
         DataFusionError::SchemaError(error, _) => matches!(
             **error,
