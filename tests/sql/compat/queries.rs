@@ -220,6 +220,12 @@ async fn set_operations_count_duplicates(#[case] operation: &str, #[case] rows: 
      SELECT count(*) FROM '{dir}/t.parquet' WHERE array_length(CASE WHEN s IS NULL THEN f ELSE [1] END) <> 2",
     "0"
 )]
+#[case::order_by_a_sliding_count(
+    "SET datafusion.execution.target_partitions = 1;
+     SELECT count(*) OVER (PARTITION BY value / 2 ORDER BY value ROWS BETWEEN 2 PRECEDING AND 1 PRECEDING) AS j
+     FROM range(4) ORDER BY j",
+    "0; 0; 1; 1"
+)]
 #[case::reversed_window(
     "SELECT array_agg(value) OVER (ORDER BY value DESC) FROM range(2) ORDER BY value",
     "[1, 0]; [1]"

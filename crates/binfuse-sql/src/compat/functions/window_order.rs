@@ -1,5 +1,5 @@
 //! To save a sort, DataFusion runs a window backwards, and `array_agg` then gives its values in the
-//! wrong order.
+//! wrong order. It also believes that a sliding `count` only rises, and leaves out a sort by it.
 
 use std::sync::Arc;
 
@@ -12,13 +12,14 @@ use datafusion::logical_expr::{
 use super::aggregate::{Remedy, mended};
 use crate::compat::logical::rewrite::rewrite_expressions;
 
-/// Keeps windows from being reversed if their aggregate depends on the order of its rows.
+/// A mended aggregate is not reversed, and is not known to rise.
 pub fn keep(plan: LogicalPlan) -> Result<LogicalPlan> {
     let is_window = |expr: &Expr| matches!(expr, Expr::WindowFunction(_));
     rewrite_expressions(plan, is_window, |mut expr, _| {
         if let Expr::WindowFunction(call) = &mut expr
             && let WindowFunctionDefinition::AggregateUDF(function) = &mut call.fun
-            && matches!(function.reverse_udf(), ReversedUDAF::Reversed(_))
+            && (function.name() == "count"
+                || matches!(function.reverse_udf(), ReversedUDAF::Reversed(_)))
         {
             *function = without_reverse(function.clone());
             return Ok(Transformed::yes(expr));
