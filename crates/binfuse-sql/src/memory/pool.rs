@@ -40,6 +40,13 @@ fn ceiling(consumer: &MemoryConsumer) -> Option<f64> {
     }
 }
 
+/// These hold a few batches for each partition, like every step that streams. A merge cannot do with
+/// fewer, and a repartition that spills can wait for ever on the wrong file.
+fn only_streams(consumer: &MemoryConsumer) -> bool {
+    let names = ["RepartitionExec", "SortPreservingMergeExec"];
+    names.iter().any(|name| consumer.name().starts_with(name))
+}
+
 impl Pool {
     pub(super) fn new(limit: usize) -> Self {
         Self {
@@ -55,6 +62,9 @@ impl Pool {
 
 impl Usage {
     fn add(&mut self, consumer: &MemoryConsumer, bytes: isize) {
+        if only_streams(consumer) {
+            return;
+        }
         let flexible = ceiling(consumer).map(|_| &mut self.flexible);
         let own = self.held.entry(consumer.id()).or_default();
         for count in [own, &mut self.total].into_iter().chain(flexible) {
@@ -63,15 +73,16 @@ impl Usage {
     }
 
     fn allows(&self, consumer: &MemoryConsumer, bytes: usize, limit: usize) -> bool {
-        // A repartition that spills can wait for ever on the wrong file. Its readers bound it anyway.
-        if consumer.name().starts_with("RepartitionExec") {
+        let own = self.held.get(&consumer.id()).copied().unwrap_or(0);
+        // A sort that has spilled all it held still has to take its next batch.
+        let is_empty_sort = own == 0 && consumer.name().starts_with("ExternalSorter[");
+        if only_streams(consumer) || is_empty_sort {
             return true;
         }
         if self.total.saturating_add(bytes) > limit {
             return false;
         }
         let room = limit - (self.total - self.flexible);
-        let own = self.held.get(&consumer.id()).copied().unwrap_or(0);
         // One that holds next to nothing could free next to nothing.
         let is_small = own == 0 || own + bytes <= room / (2 * self.held.len().max(1));
         is_small
