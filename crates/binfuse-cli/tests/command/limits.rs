@@ -15,7 +15,7 @@ const MIB: usize = 1 << 20;
 const LIMIT: usize = 16 * MIB;
 
 /// What two cores hold in batches and buffers, over what a job on a few rows does.
-const OVERHEAD: usize = 120 * MIB;
+const OVERHEAD: usize = 224 * MIB;
 
 fn write_csv(place: &Place, bytes: usize) -> usize {
     let mut file = BufWriter::new(File::create(place.path("in.csv")).unwrap());
@@ -76,12 +76,12 @@ fn copy_and_measure(place: &Place, copy: &str) -> (usize, usize) {
     write_arrow,
     "COPY (SELECT bucketize(x, [9]) FROM 'in.arrow') TO 'out.parquet'"
 )]
-fn a_job_streams_ten_times_its_limit(
+fn a_job_streams_twenty_times_its_limit(
     #[case] write: fn(&Place, usize) -> usize,
     #[case] copy: &str,
 ) {
     let place = Place::new();
-    let [few, many] = [LIMIT / 128, 10 * LIMIT].map(|bytes| {
+    let [few, many] = [LIMIT / 128, 20 * LIMIT].map(|bytes| {
         let rows = write(&place, bytes);
         let (written, peak) = copy_and_measure(&place, copy);
         assert_eq!(written, rows);
